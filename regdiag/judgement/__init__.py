@@ -1,0 +1,1 @@
+"""Pure functions from measurements and a policy to statuses, findings and a verdict."""

@@ -1,0 +1,133 @@
+"""One finding for each likely cause, the likeliest root first, with the flagged areas that it explains."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from regdiag.judgement.areas import SEVERITY, counting, evidence, weight
+from regdiag.judgement.causes import BOTH, CAUSES, DEPENDENCE_WITH_LAG, MITIGATED
+from regdiag.judgement.thresholds import Context
+from regdiag.records.results import FLAGGED, AreaResult, CheckResult, Finding, Remedy, Severity
+from regdiag.records.rules import Area
+
+# Areas whose tests also react to one another's defects, so that a repair must decide between them.
+RIVALS: tuple[Area, ...] = ("linearity", "stability", "heteroscedasticity", "independence", "influence")
+ASSUMPTIONS: tuple[Area, ...] = (*RIVALS, "normality", "stationarity", "multicollinearity")
+
+
+class Repairs(Protocol):
+    def gain(self, area: Area) -> float:
+        """By how much the best repair of this area improves BIC."""
+
+    def remedies(self, area: Area) -> list[Remedy]:
+        """The repairs of this area, refitted and retested, the best first."""
+
+
+class NoRepairs:
+    def gain(self, area: Area) -> float:
+        return 0.0
+
+    def remedies(self, area: Area) -> list[Remedy]:
+        return []
+
+
+def find_causes(
+    checks: Sequence[CheckResult], areas: Sequence[AreaResult], repairs: Repairs, context: Context
+) -> tuple[list[Finding], list[AreaResult]]:
+    """Also returns the areas, with each symptom marked."""
+    by_area = {area.id: area for area in areas}
+    flagged = counting(checks)
+    general = {
+        area.id: found for area in areas if (found := [c for c in flagged if c.area == area.id and not c.finding])
+    }
+    findings = []
+
+    def record(causes: list[CheckResult], remedies: list[Remedy]) -> None:
+        area = causes[0].area
+        symptoms = [each for each in general if remedies and each != area and _cured(by_area[each], remedies[0])]
+        if (
+            area in ASSUMPTIONS
+            and area != "multicollinearity"
+            and not any(c.rule.tried == 1 or c.status == "fail" for c in general.get("performance", []))
+        ):
+            symptoms += ["performance"] if "performance" in general else []
+        finding = _finding(causes, checks, remedies, symptoms, [general.pop(each) for each in symptoms], context)
+        findings.append(finding)
+        for each in symptoms:
+            # What a mitigated or waived cause explains is mitigated or waived with it.
+            status = "warn" if finding.mitigated and by_area[each].status == "fail" else by_area[each].status
+            by_area[each] = replace(
+                by_area[each], status=status, symptom_of=finding.id, waived=by_area[each].waived or finding.waived
+            )
+
+    for check in [check for check in flagged if check.id == "special_values"]:
+        record([check], repairs.remedies("data"))
+    while root := _root(general, repairs):
+        record(general.pop(root), repairs.remedies(root))
+    for area in list(general):
+        record(general.pop(area), [])
+    for check in [check for check in flagged if check.finding and check.id != "special_values"]:
+        record([check], [])
+    findings.sort(key=lambda finding: (finding.waived, -SEVERITY[finding.severity], finding.mitigated))
+    return findings, list(by_area.values())
+
+
+def _cured(area: AreaResult, remedy: Remedy) -> bool:
+    """A failure that the repair leaves as a mere warning was mostly its symptom too."""
+    eased = area.status == "fail" and remedy.remaining.get(area.id) == "warn" and area.id not in remedy.mitigates
+    return area.id in remedy.clears or (eased and area.id in ASSUMPTIONS)
+
+
+def _root(flagged: dict[Area, list[CheckResult]], repairs: Repairs) -> Area | None:
+    failing = [area for area in ASSUMPTIONS if area in flagged and weight(flagged[area][0]) == "fail"]
+    if "stationarity" in failing:
+        return "stationarity"
+    rivals = [area for area in RIVALS if area in flagged]
+    # Evidence that only supports, such as one large residual, does not compete with a deciding test.
+    rivals = [area for area in rivals if flagged[area][0].role == "decides"]
+    mild = [area for area in ("multicollinearity", "normality") if area in flagged]
+    serious = set(failing) & set(rivals) or any(flagged[area][0].mitigated for area in rivals)
+    if not rivals or (mild and not serious):
+        return next((area for area in (*mild, *ASSUMPTIONS) if area in flagged), None)  # type: ignore[return-value]
+    # Leaving rows out improves BIC in any long-tailed sample, so influence competes only when it fails.
+    rivals = [area for area in rivals if area != "influence" or area in failing] or rivals
+    winner = rivals[0] if len(rivals) == 1 else max(rivals, key=repairs.gain)
+    if winner != "influence" and "influence" in failing:
+        return "influence" if any(winner in remedy.clears for remedy in repairs.remedies("influence")) else winner
+    return winner
+
+
+def _finding(
+    causes: list[CheckResult],
+    checks: Sequence[CheckResult],
+    remedies: list[Remedy],
+    symptoms: list[Area],
+    explained: list[list[CheckResult]],
+    context: Context,
+) -> Finding:
+    lead = causes[0]
+    cause, deciding = CAUSES[lead.area], [check for check in causes if check.role == "decides"] or causes
+    mitigated, waived = all(check.mitigated for check in deciding), all(check.waiver for check in deciding)
+    inherited = [] if mitigated else [weight(each[0]) for each in explained]
+    severity: Severity = "fail" if "fail" in (weight(lead), *inherited) else "warn"
+    agreeing = [c for c in checks if c.area == lead.area and c.status in FLAGGED and not c.finding and c not in causes]
+    shown = [lead] if lead.finding else [*causes, *agreeing]
+    biased = lead.area == "independence" and context.lagged_response and "column" not in lead.values
+    helpful = next((remedy for remedy in remedies if lead.area in (*remedy.clears, *remedy.mitigates)), None)
+    helpful = None if mitigated and helpful and lead.area not in helpful.clears else helpful
+    return Finding(
+        id=lead.id if lead.finding else cause.id,
+        area=lead.area,
+        severity=severity,
+        title=(lead.finding or cause.title) + " (mitigated)" * mitigated,
+        evidence=[evidence(lead), *(f"{check.title}: {evidence(check)}" for check in shown[1:5])],
+        checks=[check.id for check in shown],
+        symptoms=symptoms,
+        threatens=list(BOTH if biased else ("prediction",) if mitigated else cause.threatens),
+        consequence=MITIGATED if mitigated else DEPENDENCE_WITH_LAG if biased else cause.consequence,
+        action=f"{helpful.title}. {helpful.outcome}" if helpful else lead.advice,
+        remedies=remedies,
+        mitigated=mitigated,
+        waived=waived,
+    )

@@ -1,0 +1,1 @@
+validation_charts = comparison_charts = monitoring_charts = None
