@@ -3,6 +3,7 @@
 import multiprocessing
 import signal
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -57,5 +58,6 @@ def _serve(connection: Connection, parents_end: Connection, prepare: Callable[[]
             try:
                 reply = False, function(*arguments)
             except Exception as error:
+                error.add_note(traceback.format_exc())
                 reply = True, error
             connection.send(reply)

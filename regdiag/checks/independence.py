@@ -51,13 +51,17 @@ def serial_scan(fit: Fit) -> Measurement:
     screened = []
     for start in range(0, len(lags), 4):
         earlier = np.stack([timeline.lagged(e, lag) for lag in lags[start : start + 4]])
-        rooms = np.einsum("ij,ij->i", earlier, earlier) - np.sum((earlier @ fit.basis) ** 2, axis=1)
-        for lag, room, score in zip(lags[start : start + 4], rooms, earlier @ e, strict=True):
+        sizes = np.einsum("ij,ij->i", earlier, earlier)
+        rooms = sizes - np.sum((earlier @ fit.basis) ** 2, axis=1)
+        for lag, size, room, score in zip(lags[start : start + 4], sizes, rooms, earlier @ e, strict=True):
             if room > 1e-6 * total:
-                score += total / fit.df_resid * _design_autocovariance(fit, lag)
+                plain, score = score, score + total / fit.df_resid * _design_autocovariance(fit, lag)
                 f = f_ratio(score**2 / room, 1, total - score**2 / room, fit.df_resid - 1)
                 family = "first" if lag == 1 else "season" if lag == season else "other"
-                rho = float(np.clip(score / room, -0.99, 0.99))
+                # A lagged response or a mean for each entity hides part of the correlation, which the test recovers.
+                hidden = has_lagged_response(fit)
+                rho = score / room if hidden else score / size if timeline.entities else plain / total
+                rho = float(np.clip(rho, -0.99, 0.99))
                 screened.append(
                     Candidate(family, f, f_tail(f, 1, fit.df_resid - 1), abs(rho), {"lag": lag, "rho": rho})
                 )
@@ -105,7 +109,7 @@ def durbin_watson(fit: Fit, *, alternative: Alternative = "two-sided") -> Measur
     values, summary = {}, f"the statistic is {number(d, 3)}, which implies an autocorrelation of {number(rho, 2)}"
     if fit.intercept and fit.timeline.unbroken:
         values = dict(zip(("d_lower", "d_upper"), distribution.bounds(fit.n, fit.k), strict=True))
-        method += f"; 5% bounds dL {number(values['d_lower'])} and dU {number(values['d_upper'])}"
+        summary += f"; its 5% bounds are dL {number(values['d_lower'])} and dU {number(values['d_upper'])}"
     lagged = "A lag of the response is a predictor, which biases it towards 2; see Breusch-Godfrey."
     return Measurement(
         d,
@@ -147,7 +151,7 @@ def breusch_godfrey(fit: Fit, *, lags: Lags | None = None) -> Measurement:
     if not rank:
         raise NotApplicable("Too few rows follow one another in time.")
     strength = np.sqrt(max(share - rank / fit.n, 0))
-    summary = f"the multiple correlation with the last {count(lags, 'error')} is {number(strength, 2)}"
+    summary = f"the multiple correlation with the errors of the last {count(lags, 'period').removeprefix('1 ')} is {number(strength, 2)}"
     return Measurement(
         fit.n * share, chi2_tail(fit.n * share, rank), strength, summary, {"lags": lags}, count(lags, "lag")
     )

@@ -135,7 +135,7 @@ def leverage(fit: Fit) -> Measurement:
     asks="How far does the fit move when one row is left out?",
     advice=ADVICE,
     needs=[residuals],
-    calibrated=Rule(warn_above=1),
+    calibrated=deciding(warn_above=2),
     textbook=deciding(fail_above=1),
     has_p=False,
     r="cooks.distance(m)",
@@ -161,7 +161,7 @@ def cooks_distance(fit: Fit) -> Measurement:
     return Measurement(
         fit.cooks[top[0]],
         summary=f"the largest Cook's distance is {number(fit.cooks[top[0]], 2)}, at {fit.design.label(top[0])}",
-        values={"count": len(flagged)},
+        values={"count": len(flagged), "rows": [frame.lines[fit.design.rows[top[0]]]]},
         tables=[table("rows", "The most influential rows", columns, rows), *_side_by_side(fit, flagged)],
     )
 
@@ -172,8 +172,8 @@ def _side_by_side(fit: Fit, flagged: np.ndarray) -> list[Table]:
     pairs = zip(
         fit.design.blueprint.labels, fit.coefficients, refit.coefficients, fit.p_values, refit.p_values, strict=True
     )
-    rows = [(*pair, coefficient_change(*pair[1:])) for pair in pairs]
-    changed = [row for row in rows if row[-1]]
+    rows = [(*pair, coefficient_change(*pair[1:]) or "none") for pair in pairs]
+    changed = [row for row in rows if row[-1] != "none"]
     verdict = (
         f"Sign or significance changes for {listing(row[0] for row in changed)}."
         if changed
@@ -193,7 +193,9 @@ def _side_by_side(fit: Fit, flagged: np.ndarray) -> list[Table]:
     }
     title = f"Refitted without the {count(len(flagged), 'row')} with Cook's distance above 4/n"
     return [
-        table("refit", title, columns, rows if len(rows) <= 20 else sorted(rows, key=lambda row: not row[-1]), note)
+        table(
+            "refit", title, columns, rows if len(rows) <= 20 else sorted(rows, key=lambda row: row[-1] == "none"), note
+        )
     ]
 
 

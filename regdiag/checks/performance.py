@@ -44,7 +44,9 @@ def _scored(fit: Fit) -> Scored:
 
 def _unless_held_out(fit: Fit, measurement: Measurement) -> Measurement:
     """The same rows have already answered to every other area, so here they count for less."""
-    return measurement if _trial(fit).held_out else replace(measurement, doubt=IN_SAMPLE, tried=10)
+    if _trial(fit).held_out:
+        return measurement
+    return replace(measurement, doubt=IN_SAMPLE, tried=10, values={**measurement.values, "in_sample": True})
 
 
 @check(
@@ -192,7 +194,7 @@ def dynamic_error(fit: Fit) -> Measurement:
 )
 def interval_coverage(fit: Fit) -> Measurement:
     """The share of outcomes inside their one-step interval, with a one-sided binomial test."""
-    return forecasts.coverage(_scored(fit))
+    return _unless_held_out(fit, forecasts.coverage(_scored(fit)))
 
 
 @check(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from regdiag.judgement.causes import ALL_CLEAR
 from regdiag.judgement.thresholds import why_not_decisive
 from regdiag.records.results import FLAGGED, AreaResult, CheckResult, Status, Verdict
 from regdiag.records.rules import AREA_TITLES, Area
@@ -26,9 +27,11 @@ def counting(checks: Sequence[CheckResult]) -> list[CheckResult]:
 
 
 def evidence(check: CheckResult) -> str:
-    if check.p_value is None or "(p " in check.summary:
-        return check.summary
-    return f"{check.summary.removesuffix('.')} ({p_clause(check.rule.adjusted_p, check.p_bound)})."
+    return check.summary if check.p_value is None or "(p " in check.summary else _with_p(check.summary, check)
+
+
+def _with_p(text: str, check: CheckResult) -> str:
+    return f"{text.removesuffix('.')} ({'adjusted ' * (check.rule.tried > 1)}{p_clause(check.rule.adjusted_p, check.p_bound)})."
 
 
 def judge_areas(checks: Sequence[CheckResult]) -> list[AreaResult]:
@@ -59,13 +62,11 @@ def _judge_area(area: Area, checks: list[CheckResult]) -> AreaResult:
     if not judged:
         return AreaResult(id=area, title=title, status="skipped", evidence=checks[0].reason)
     lead = next((check for check in judged if check.role == "decides"), judged[0])
-    # A pass is worded from the strongest pattern found, so it must say that this pattern is no finding.
-    chance = (
-        lead.rule.adjusted_p is not None and lead.rule.adjusted_p >= (lead.rule.warn_p or 0) and lead.rule.tried > 1
-    )
     text = evidence(lead)
-    if lead.effect and lead.rule.tried > 1 and lead.area != "performance":
-        text = f"{'Nothing beyond chance' if chance else 'Too small to matter'}: at most, {text[0].lower()}{text[1:]}"
+    # A scan's summary describes the strongest pattern that it met, which under a pass is no finding.
+    if lead.rule.tried > 1 and lead.rule.adjusted_p is not None and area in ALL_CLEAR:
+        real = lead.rule.adjusted_p < (lead.rule.warn_p or 0) and lead.effect
+        text = f"Too small to matter: {text[0].lower()}{text[1:]}" if real else _with_p(ALL_CLEAR[area], lead)
     weak = sentence(f"a pass is weak evidence: {lead.blind_spot}") if lead.blind_spot else ""
     return AreaResult(id=area, title=title, status="pass", evidence=text, decided_by=lead.id, weak_evidence=weak)
 

@@ -82,3 +82,10 @@ DEPENDENCE_WITH_LAG = (
     "With a lag of the response among the predictors, correlated errors bias the coefficients themselves."
 )
 MITIGATED = "The declared standard errors allow for this, so p-values hold. Prediction intervals are still in doubt."
+ALL_CLEAR: dict[Area, str] = {
+    "influence": "No group of rows pulls the fit away from the rest",
+    "linearity": "No curve or interaction is missing, beyond chance",
+    "stability": "No shift in the coefficients shows at any date, beyond chance",
+    "heteroscedasticity": "The spread of the errors is even, within chance",
+    "independence": "The errors show no correlation beyond chance",
+}

@@ -45,13 +45,7 @@ def find_causes(
 
     def record(causes: list[CheckResult], remedies: list[Remedy]) -> None:
         area = causes[0].area
-        symptoms = [each for each in general if remedies and each != area and _cured(by_area[each], remedies[0])]
-        if (
-            area in ASSUMPTIONS
-            and area != "multicollinearity"
-            and not any(c.rule.tried == 1 or c.status == "fail" for c in general.get("performance", []))
-        ):
-            symptoms += ["performance"] if "performance" in general else []
+        symptoms = [each for each in general if _explains(area, remedies, by_area[each], general[each])]
         finding = _finding(causes, checks, remedies, symptoms, [general.pop(each) for each in symptoms], context)
         findings.append(finding)
         for each in symptoms:
@@ -73,28 +67,47 @@ def find_causes(
     return findings, list(by_area.values())
 
 
-def _cured(area: AreaResult, remedy: Remedy) -> bool:
-    """A failure that the repair leaves as a mere warning was mostly its symptom too."""
-    eased = area.status == "fail" and remedy.remaining.get(area.id) == "warn" and area.id not in remedy.mitigates
-    return area.id in remedy.clears or (eased and area.id in ASSUMPTIONS)
+def _explains(cause: Area, remedies: list[Remedy], other: AreaResult, checks: list[CheckResult]) -> bool:
+    """Whether another flagged area is a symptom of the cause."""
+    if (cause, other.id) == ("stationarity", "independence"):
+        return True
+    if other.id == "performance":  # refits within the sample meet the same defect; a holdout is evidence of its own
+        return cause in (*RIVALS, "stationarity", "normality") and all(
+            check.values.get("in_sample") for check in checks
+        )
+    if not remedies:
+        return False
+    # A failure that the repair leaves as a mere warning was mostly its symptom too.
+    eased = other.status == "fail" and remedies[0].remaining.get(other.id) == "warn"
+    return other.id in remedies[0].clears or (eased and other.id not in remedies[0].mitigates)
 
 
 def _root(flagged: dict[Area, list[CheckResult]], repairs: Repairs) -> Area | None:
+    def cleared_by(area: Area) -> set[Area]:
+        return {each for remedy in repairs.remedies(area)[:1] for each in remedy.clears}
+
     failing = [area for area in ASSUMPTIONS if area in flagged and weight(flagged[area][0]) == "fail"]
     if "stationarity" in failing:
         return "stationarity"
-    rivals = [area for area in RIVALS if area in flagged]
-    # Evidence that only supports, such as one large residual, does not compete with a deciding test.
-    rivals = [area for area in rivals if flagged[area][0].role == "decides"]
-    mild = [area for area in ("multicollinearity", "normality") if area in flagged]
-    serious = set(failing) & set(rivals) or any(flagged[area][0].mitigated for area in rivals)
-    if not rivals or (mild and not serious):
-        return next((area for area in (*mild, *ASSUMPTIONS) if area in flagged), None)  # type: ignore[return-value]
     # Leaving rows out improves BIC in any long-tailed sample, so influence competes only when it fails.
-    rivals = [area for area in rivals if area != "influence" or area in failing] or rivals
-    winner = rivals[0] if len(rivals) == 1 else max(rivals, key=repairs.gain)
-    if winner != "influence" and "influence" in failing:
-        return "influence" if any(winner in remedy.clears for remedy in repairs.remedies("influence")) else winner
+    rivals = [area for area in RIVALS if area in flagged and (area != "influence" or area in failing)]
+    if not set(failing) & set(rivals):
+        if "multicollinearity" in flagged:
+            return "multicollinearity"
+        if "normality" in flagged:
+            others = [] if "normality" in cleared_by("normality") else rivals
+            return next((area for area in others if "normality" in cleared_by(area)), "normality")
+    # Evidence that only supports does not compete with a deciding test.
+    rivals = [area for area in rivals if flagged[area][0].role == "decides"] or rivals
+    if len(rivals) < 2:
+        return next((area for area in (*rivals, *ASSUMPTIONS) if area in flagged), None)
+    winner = max(rivals, key=repairs.gain)
+    if winner != "influence" and "influence" in failing and winner in cleared_by("influence"):
+        return "influence"
+    if winner != "independence" and "independence" in failing and "independence" not in cleared_by(winner):
+        # BIC counts dependent rows as independent, so between two separate defects it is no guide.
+        explains = cleared_by("independence")
+        return "independence" if winner not in explains and len(explains) > len(cleared_by(winner)) else winner
     return winner
 
 

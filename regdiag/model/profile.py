@@ -44,7 +44,7 @@ def sorted_residuals(fit: Fit) -> np.ndarray:
 def tempered(fit: Fit) -> np.ndarray:
     """Residuals with the wildest pulled in, so that a few rows of a long tail cannot pass for a pattern."""
     ordered = sorted_residuals(fit)
-    low, lower, middle, upper, high = ordered[(np.array([0.025, 0.25, 0.5, 0.75, 0.975]) * fit.n).astype(int)]
+    low, lower, middle, upper, high = ordered[(np.array([0.05, 0.25, 0.5, 0.75, 0.95]) * fit.n).astype(int)]
     reach = TEMPER * (upper - lower) / 1.349
     clipped = np.clip(fit.residuals, min(middle - reach, low), max(middle + reach, high))
     clipped -= fit.basis @ (clipped @ fit.basis)

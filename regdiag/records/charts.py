@@ -30,6 +30,7 @@ class Panel:
     y_label: str = ""
     title: str = ""
     healthy: str = ""
+    y_floor: float | None = None
     x_dates: bool = False  # x counts seconds from 1970
     x_names: list[str] = field(default_factory=list)
     y_names: list[str] = field(default_factory=list)

@@ -46,7 +46,7 @@ class DataSettings(Settings, frozen=True):
     ranges: dict[str, tuple[float | None, float | None]] = {}
     min_years: Annotated[float, Meta(gt=0, le=1000)] | None = None
     downturns: tuple[Span, ...] = ()
-    proxies: tuple[Text | Span, ...] = ()
+    proxies: tuple[str | Span, ...] = ()  # not Text: msgspec crashes on a constrained string in a union with a tuple
     frequency: Frequency | None = None
     delimiter: Annotated[str, Meta(pattern=r"^[\t !#-~]\Z")] | None = None
     decimal: Literal[".", ","] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -39,9 +40,9 @@ class Proposal:
     def then(self, more: "Proposal") -> "Proposal":
         settings = {section: keys for section, keys in overlaid(self.settings, more.settings).items() if keys}
         slope = None if self.log_slope is None or more.log_slope is None else self.log_slope + more.log_slope
-        return Proposal(
-            f"{self.title}, and {more.title[0].lower()}{more.title[1:]}", settings, self.cost + more.cost, slope
-        )
+        shared = len(commonprefix([self.title.split(), more.title.split()]))
+        rest = " ".join(more.title.split()[shared:]) if shared > 2 else more.title[0].lower() + more.title[1:]
+        return Proposal(f"{self.title}, and {rest}" if rest else self.title, settings, self.cost + more.cost, slope)
 
 
 def proposals_for(area: Area, fit: Fit, checks: Sequence[CheckResult]) -> list[Proposal]:
@@ -252,7 +253,11 @@ def _stability(fit: Fit, found: Found) -> Iterator[Proposal]:
 
 
 def _influence(fit: Fit, found: Found) -> Iterator[Proposal]:
-    if rows := _lead(found, "influential_rows").get("rows"):
+    flagged = [
+        found[id] for id in ("influential_rows", "cooks_distance") if id in found and found[id].status in FLAGGED
+    ]
+    if rows := flagged[0].values.get("rows") if flagged else _lead(found, "influential_rows").get("rows"):
+        rows = list(map(int, rows))
         settings = {"data": {"exclude_rows": sorted({*fit.plan.data.exclude_rows, *rows})}}
         yield Proposal(f"Leave out the {count(len(rows), 'row')}, if in error", settings, cost=3 * len(rows))
 
@@ -261,7 +266,10 @@ def _stationarity(fit: Fit, _: Found) -> Iterator[Proposal]:
     levels = fit.design.blueprint.levels
 
     def differenced(atom: Node) -> str | None:
-        return None if atom.calls("trend") else atom.source if atom.source in levels else f"diff({_inner(atom)})"
+        if atom.source in levels:
+            return atom.source
+        steps = np.diff(fit.design.scope.value(atom), axis=0)[fit.timeline.follows]  # type: ignore[arg-type]
+        return None if np.ptp(steps) <= 1e-9 * np.abs(steps).max() else f"diff({_inner(atom)})"  # a trend has gone
 
     response = f"diff({fit.design.blueprint.formula.response.source})"
     yield _formula(fit, "Model the differences", rewrite=differenced, response=response, log_slope=None)

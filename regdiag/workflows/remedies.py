@@ -109,20 +109,23 @@ class Trials:
         clears = [id for id in before if after[id].status == "pass"]
         mitigates = [id for id, area in before.items() if after[id].mitigated and not area.mitigated]
         remaining = {id: area.status for id, area in after.items() if area.status in (*FLAGGED, "error")}
-        left = [
-            _name(id) + f" ({'new' if id not in self._flagged else 'still'}: {status})"
-            for id, status in remaining.items()
-            if id not in mitigates
+        left = {id: status for id, status in remaining.items() if id not in mitigates}
+        outcome = [
+            template.format(listing(AREA_TITLES[id].lower() for id in ids))
+            for template, ids in (
+                ("clears {}", clears),
+                ("mitigates {}", mitigates),
+                ("leaves {} failing", [id for id in left if id in self._flagged and left[id] != "warn"]),
+                ("leaves a warning on {}", [id for id in left if id in self._flagged and left[id] == "warn"]),
+                ("newly flags {}", [id for id in left if id not in self._flagged]),
+            )
+            if ids
         ]
-        outcome = [f"clears {listing(map(_name, clears))}"] * bool(clears) + [
-            f"mitigates {listing(map(_name, mitigates))}"
-        ] * bool(mitigates)
-        said = f"When tried, this {' and '.join(outcome) or 'clears nothing'}"
         remedy = Remedy(
             title=attempt.proposal.title,
             settings=attempt.proposal.settings,
             paste=toml_text(attempt.proposal.settings),
-            outcome=f"{said}; it leaves {listing(left)}." if left else f"{said}.",
+            outcome=f"When tried, this {'; '.join(outcome) or 'changes nothing'}.",
             clears=clears,
             remaining=remaining,
             mitigates=mitigates,
@@ -130,10 +133,6 @@ class Trials:
             coefficients=_changes(self._fit, attempt.fit),
         )
         return remedy, checks
-
-
-def _name(area: Area) -> str:
-    return AREA_TITLES[area].lower()
 
 
 def _rank(remedy: Remedy, area: Area) -> tuple[bool, bool, int, float]:
