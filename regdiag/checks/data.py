@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from regdiag.checks.declare import check, dates
 from regdiag.data.calendar import YEAR, period_length, span_of
 from regdiag.data.cells import Labels, Values, is_missing
+from regdiag.data.table import whole_array
 from regdiag.errors import NotApplicable
 from regdiag.model.fit import Fit
 from regdiag.model.profile import binned
@@ -153,7 +154,7 @@ def duplicates(fit: Fit) -> Measurement:
     for start in range(0, len(others), 20):
         for cells in source.cells(others[start : start + 20]) if len(rows) else []:
             if len(rows) and not cells.type.num_fields and cells.null_count < len(cells):
-                codes = cells.dictionary_encode(null_encoding="encode").indices.to_numpy()
+                codes = whole_array(cells).dictionary_encode(null_encoding="encode").indices.to_numpy()
                 refine(codes[design.frame.places[design.rows]])
     repeats = len(rows) - len(np.unique(keys))
     pair = " and ".join(design.frame.locate(design.rows[row]) for row in rows[keys == keys[0]][:2]) if repeats else ""

@@ -259,6 +259,7 @@ def _columns_of(fit: Fit, driver: str) -> list[int]:
     finding="The response is a restatement of the predictors",
     asks="Is the response simply a function of the predictors?",
     advice="Remove the predictor that is a part or a restatement of the response.",
+    needs=[predictors],
     calibrated=deciding(warn_below=1e-9, fail_below=1e-24),
     has_p=False,
     r="1 - summary(m)$r.squared",

@@ -36,7 +36,7 @@ def error_size(scored: Scored, kurtosis: float = 0.0) -> Measurement:
     ratio, tails = root_mean_square(z), 1 + max(kurtosis, 0) / 2
     df = scored.predictor.equation.df
     p = f_tail(ratio**2, len(z) / tails, df and df / tails)
-    summary = f"one-step errors in {scored.units} have an RMSE of {number(rmse)}, {number(ratio, 2)} times what the fit leads one to expect"
+    summary = f"errors in {scored.units} on unseen rows have an RMSE of {number(rmse)}, {number(ratio, 2)} times what the fit leads one to expect"
     return Measurement(rmse, p, ratio, summary, {"n": len(z)})
 
 

@@ -67,7 +67,7 @@ def spread_scan(fit: Fit) -> Measurement:
     for (source, label), labels in groups.items():
         counts = np.bincount(labels.codes)
         f, p, _ = between_groups(np.bincount(labels.codes, score), counts, float(score @ score))
-        values = {"kind": "groups", "variable": source, "where": f"between the groups of {label}"}
+        values = {"kind": "groups", "variable": source, "label": label, "where": f"between the groups of {label}"}
         screened.append(Candidate("trend", f, p, _group_ratio(np.bincount(labels.codes, sizes), counts, sizes), values))
     best = ranked(screened, SHARES, "The model has nothing along which the spread could change.")[0]
     return measured(
@@ -95,13 +95,17 @@ def _along(fit: Fit, source: str, label: str, bins: Bins, score: np.ndarray, siz
         low, high = sorted(max(spread[part].sum() / counts[part].sum(), 1e-6) for part in (one, other))
         where = "between the early and the late periods" if (family, label) == ("trend", "time") else where
         yield Candidate(
-            family, f, f_tail(f, 1, fit.df_resid), high / low, {"kind": family, "variable": source, "where": where}
+            family,
+            f,
+            f_tail(f, 1, fit.df_resid),
+            high / low,
+            {"kind": family, "variable": source, "label": label, "where": where},
         )
     if fit.df_resid >= 200 and (tenths := bins.coarse(10)).max() >= 4:
         counts = np.bincount(tenths, counts)
         f, p, _ = between_groups(np.bincount(tenths, sums), counts, fit.n)
         simpler_will_do = strongest > 0.7 * np.sum(np.bincount(tenths, sums) ** 2 / counts)
-        values = {"kind": "steps", "variable": source, "where": f"across the range of {label}"}
+        values = {"kind": "steps", "variable": source, "label": label, "where": f"across the range of {label}"}
         yield Candidate(
             "steps", f, 1 if simpler_will_do else p, _group_ratio(np.bincount(tenths, spread), counts, sizes), values
         )

@@ -65,7 +65,10 @@ def serial_scan(fit: Fit) -> Measurement:
                 screened.append(
                     Candidate(family, f, f_tail(f, 1, fit.df_resid - 1), abs(rho), {"lag": lag, "rho": rho})
                 )
-    best = ranked(screened, SHARES, "Too few rows follow one another in time.")[0]
+    best, *others = ranked(screened, SHARES, "Too few rows follow one another in time.")
+    # Persistence shows at every lag, and the first is then the one to name.
+    first = [each for each in others if each.family == "first" and each.rank[0] == best.rank[0]]
+    best = first[0] if first and first[0].effect > 0.8 * best.effect else best
     lag = best.values["lag"]
     apart = "successive errors" if lag == 1 else f"errors {lag} periods apart"
     return measured(

@@ -73,7 +73,8 @@ def _described(family: str, shape: str, *nodes: Node) -> dict[str, object]:
 
 def _power(fit: Fit, x: np.ndarray, degree: int) -> np.ndarray:
     z = standardised(x)
-    return fit.whitening.apply(z * z if degree == 2 else z * z * z)
+    z *= z if degree == 2 else z * z
+    return fit.whitening.apply(z)
 
 
 def _powers(fit: Fit, e: np.ndarray) -> Iterator[Candidate]:
@@ -90,7 +91,9 @@ def _powers(fit: Fit, e: np.ndarray) -> Iterator[Candidate]:
     total, together = float(e @ e), max(4, fit.k // 4)
     for start in range(0, len(wanted), together):
         batch = wanted[start : start + together]
-        columns = np.stack([build() for _, _, build in batch])
+        columns = np.empty((len(batch), fit.n))
+        for column, (_, _, build) in zip(columns, batch, strict=True):
+            column[:] = build()
         sizes = np.einsum("ij,ij->i", columns, columns)
         fresh = sizes - np.sum((columns @ fit.basis) ** 2, axis=1)
         for (family, values, build), size, room, score in zip(batch, sizes, fresh, columns @ e, strict=True):

@@ -44,7 +44,7 @@ def collinear_terms(fit: Fit) -> Measurement:
         if test and test[0] < SHARP_T**2:
             blurred[term] = factor
     worst = max(own_inflation(fit))
-    if not blurred or max(blurred.values()) < min(worst, 5):
+    if not blurred or max(blurred.values()) < 5:
         summary = f"the largest variance inflation is {number(worst, 2)}"
         return Measurement(
             max(blurred.values(), default=1),

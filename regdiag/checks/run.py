@@ -28,7 +28,7 @@ def run_checks(checks: Sequence[Check], subject: Any, plan: Plan, cells: int = 0
     with warnings.catch_warnings(action="ignore"):
         if cells < THREADED_CELLS:
             return list(map(run, checks))
-        pool = ThreadPoolExecutor(2)
+        pool = ThreadPoolExecutor(3)  # for two cores: one is often waiting for work that it shares
         try:
             with blas_threads(1):
                 return list(pool.map(run, checks))

@@ -74,10 +74,10 @@ def replication(fit: Fit) -> Measurement:
         )
     columns = {
         "term:text": "Term",
-        "submitted": "Submitted",
-        "refit": "Refit",
-        "submitted_se": "Submitted SE",
-        "refit_se": "Refit SE",
+        "submitted:precise": "Submitted",
+        "refit:precise": "Refit",
+        "submitted_se:precise": "Submitted SE",
+        "refit_se:precise": "Refit SE",
         "result:text": "Result",
     }
     tables = [table("replication", "Submitted and refitted coefficients", columns, rows)]

@@ -23,7 +23,7 @@ def command(
 
     One bad model does not stop the rest. The exit code is the worst of theirs.
     """
-    from regdiag.cli.delivery import StatusLine, paint
+    from regdiag.cli.delivery import StatusLine, drawing_cache, paint
     from regdiag.inventory import batch
     from regdiag.records.results import InventoryEntry
     from regdiag.report.text import printable
@@ -40,7 +40,8 @@ def command(
         status(f"{total - done} to go" * (done < total))
 
     wanted = [each for listed in formats for each in listed.split(",")] or ["html", "json"]
-    entries = batch(configs, out, wanted, jobs, progress=progress, **flags)
+    with drawing_cache([".html"]):
+        entries = batch(configs, out, wanted, jobs, progress=progress, **flags)
     if not quiet:
         click.echo(printable(f"Wrote {out}/index.html"))
     return max(entry.exit_code for entry in entries)

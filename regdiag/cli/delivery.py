@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,18 @@ def write_standard_output(content: bytes) -> None:
         raise OutputError(f"Cannot write to standard output: {error.strerror}.") from None
 
 
+@contextmanager
+def drawing_cache(suffixes: Collection[str]) -> Iterator[None]:
+    """With no writable home, matplotlib would complain into cron's mail and leave a folder behind."""
+    home = os.path.expanduser("~")  # noqa: PTH111 (pathlib raises where there is no home)
+    if not set(suffixes) & set(PAGED) or "MPLCONFIGDIR" in os.environ or os.access(home, os.W_OK):
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="regdiag-") as folder:
+        os.environ["MPLCONFIGDIR"] = os.environ["XDG_CACHE_HOME"] = folder
+        yield
+
+
 def deliver(
     compute: Callable[[StatusLine], "Result[Any]"],
     flags: dict[str, Any],
@@ -67,6 +80,7 @@ def deliver(
     progress, problem, written = StatusLine(flags["quiet"]), None, []
     with ExitStack() as stack:
         stack.callback(progress, "")
+        stack.enter_context(drawing_cache(suffixes))
         # The drawing libraries load in a second process while this one loads statsmodels and fits the model.
         drawing = suffixes & set(PAGED) and CAN_FORK
         studio = stack.enter_context(Worker(partial(warm_up, ".pdf" in suffixes))) if drawing else None

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,7 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+@lru_cache(maxsize=4096)
 def fold(name: str) -> str:
     """What is left of a name when case and spacing are ignored."""
     return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
@@ -106,6 +108,15 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The decimal marks that some cell proves, by being a number under that mark alone."""
     fits = ({point for point in ".," if _MATCHERS[point](cell)} for cell in cells if len(cell) < 80)
     return {point for each in fits if len(each) == 1 for point in each}
+
+
+def bare_numbers(text: pa.Array) -> np.ndarray | None:
+    """None unless every cell is an undecorated number."""
+    try:
+        pc.cast(text[:200], pa.float64())  # failing costs ten times more than succeeding, for each cell
+        return np.asarray(pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
 
 
 def labels_of_numbers(numbers: np.ndarray) -> Labels:
@@ -150,13 +161,13 @@ class NumberReader:
         declared = [each.casefold() for each in self.settings.missing if isinstance(each, str)]
         if not declared and (plain := self._plain(text)) is not None:
             return plain, []
+        if not insist and text[:2000].null_count < min(len(text), 2000) / 2 and _only_words(text[:2000], declared):
+            return None
         text = pc.utf8_trim(pc.utf8_trim_whitespace(text), "\"'")
         absent = pc.is_in(pc.utf8_lower(text), pa.array([*MISSING, *declared]))
         text = pc.if_else(absent, pa.scalar(None, text.type), text)
         if (plain := self._plain(text)) is not None:
             return None if text.null_count == len(text) and not insist else (plain, [])
-        if not insist and not any(is_number(cell) for cell in pc.unique(text).drop_null()[:2000].to_pylist()):
-            return None
         fits = {point: pc.match_substring_regex(text, NUMBER[point]) for point in ".,"}
         stray = np.flatnonzero(_flags(pc.invert(pc.or_(fits["."], fits[","]))))
         if len(stray) > (len(text) - text.null_count) / 2 and not insist:
@@ -169,11 +180,7 @@ class NumberReader:
         """Bare numbers under the file's decimal mark, which is all that most columns hold."""
         if self.decimal != "." and pc.any(pc.match_substring(text, ".")).as_py():
             return None
-        try:
-            bare = pc.replace_substring(text, ",", ".") if self.decimal == "," else text
-            return np.asarray(pc.cast(bare, pa.float64()).to_numpy(zero_copy_only=False))
-        except pa.ArrowInvalid:
-            return None
+        return bare_numbers(pc.replace_substring(text, ",", ".") if self.decimal == "," else text)
 
     def _booleans(self, text: pa.Array, stray: np.ndarray) -> np.ndarray:
         truth = pc.index_in(pc.utf8_lower(text), pa.array(["false", "true"]))
@@ -232,6 +239,12 @@ class NumberReader:
         row = int(np.nanargmax(pc.utf8_length(text).to_numpy(zero_copy_only=False)))
         setting = "percent" if percent.any() else "decimal"
         return numbers, [f"In {self.name}, read '{text[row].as_py()}' as {exact(numbers[row])} (setting: {setting})."]
+
+
+def _only_words(cells: pa.Array, declared: list[str]) -> bool:
+    distinct = [cell.strip().strip("\"'") for cell in pc.unique(cells).drop_null().to_pylist()]
+    words = [cell for cell in distinct if cell.casefold() not in (*MISSING, *declared)]
+    return len(words) > 1 and not any(map(is_number, words))
 
 
 def _flags(mask: pa.Array) -> np.ndarray:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from regdiag.data.cells import MISSING, Locate
+from regdiag.data.cells import MISSING, Locate, bare_numbers
 from regdiag.data.table import as_text
 from regdiag.errors import InputError
 
@@ -101,11 +101,9 @@ def read_times(cells: pa.Array, name: str, date_format: str | None, locate: Loca
 
 
 def _as_numbers(text: pa.Array) -> np.ndarray | None:
-    try:
-        numbers = pc.cast(pc.replace_substring(text, ",", "."), pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
-    return None if np.any(np.abs(numbers) > 1e18) else np.asarray(numbers)
+    numbers = bare_numbers(text)
+    numbers = bare_numbers(pc.replace_substring(text, ",", ".")) if numbers is None else numbers
+    return None if numbers is None or np.any(np.abs(numbers) > 1e18) else numbers
 
 
 def _ends_look_dated(text: pa.Array, numbers: np.ndarray) -> bool:

@@ -10,7 +10,7 @@ from pyarrow import csv as arrow_csv
 
 from regdiag.data.cells import decimal_marks
 from regdiag.data.layout import DELIMITERS, find_layout, rows_of
-from regdiag.data.table import Table, whole_array
+from regdiag.data.table import Table
 from regdiag.errors import InputError
 from regdiag.records.plan import DataSettings
 from regdiag.records.wording import count
@@ -42,7 +42,7 @@ class DelimitedTable(Table):
         self._body = memoryview(content)[layout.body]
         self.delimiter = layout.delimiter
         if layout.delimiter == " ":  # columns lined up with runs of spaces
-            self._body = memoryview(re.sub(rb'(?m)^ +| +(?=\r?$)|("[^"]*")| +(?= )', rb"\1", self._body))
+            self._body = memoryview(re.sub(rb'(?m)^ +| +(?=\r?$)|("[^"]*")| +(?= )', rb"\1", bytes(self._body)))
         self._quoted = content.find(b'"', layout.body.start, layout.body.stop) >= 0
         breaks = content.count(b"\n", layout.body.start, layout.body.stop - 1)
         self._line_count = 1 + (breaks or content.count(b"\r", layout.body.start, layout.body.stop - 2))
@@ -60,7 +60,7 @@ class DelimitedTable(Table):
             self.notes.append(f"Skipped {count(layout.notes_below, 'line')} of notes below the data.")
 
     def _decimal_mark(self) -> str | None:
-        marks = decimal_marks({cell for cells in self._layout.sample[:60] for cell in cells})
+        marks = decimal_marks({cell for cells in self._layout.sample[:30] for cell in cells})
         if len(marks) == 1:
             return marks.pop()
         commas = any("," in cell for cells in self._layout.sample for cell in cells)
@@ -79,8 +79,7 @@ class DelimitedTable(Table):
             # The first column holds any "Total" label, and anything past the header must be empty.
             columns = self._parse([*positions, 0, *range(len(self.names), self._layout.width)])
             self._examine(columns)
-        whole = [whole_array(columns[position]) for position in positions]
-        return whole if self._kept is None else [each.filter(self._kept) for each in whole]
+        return [columns[at] if self._kept is None else columns[at].filter(self._kept) for at in positions]
 
     def _parse(self, positions: list[int]) -> dict[int, pa.ChunkedArray]:
         wanted = [str(position) for position in dict.fromkeys(positions)]

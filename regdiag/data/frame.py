@@ -82,11 +82,12 @@ def read_part(
 def _refuse_total_row(table: Table, columns: dict[str, Values]) -> None:
     """A first or last row that is the sum of the rest, whatever it is called."""
     numbers = [values for values in columns.values() if not isinstance(values, Labels)]
+    totals = [np.sum(values, where=~np.isnan(values)) for values in numbers]
     for row in (0, -1) if len(table.lines) > 8 else ():
         summed = [
             values
-            for values in numbers
-            if abs(np.nansum(values) - 2 * values[row]) < 1e-4 * abs(values[row])
+            for values, total in zip(numbers, totals, strict=True)
+            if abs(total - 2 * values[row]) < 1e-4 * abs(values[row])
             and np.sum(np.abs(values) > abs(values[row]) / 2) == 1
         ]
         if len(summed) >= min(2, len(numbers)) > 0:

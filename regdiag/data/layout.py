@@ -64,7 +64,7 @@ def find_layout(content: bytes, delimiter: str | None, header_line: int | None, 
         raise InputError(f"The file has no rows under its header on line {header_line}.")
     start = sum(map(len, lines[: below[0][0] - 1]))
     sample = [cells for _, cells in below]
-    width = _usual_width([cells for cells in sample if any(map(is_number, cells))] or sample)
+    width = _usual_width([cells for cells in sample[:100] if any(map(is_number, cells))] or sample)
     end, notes = _body_end(content, start, delimiter, width, sample)
     return Layout(delimiter, header, header_line, below[0][0], width, slice(start, end), sample, notes)
 
@@ -86,7 +86,8 @@ def _regularity(rows: list[Row], wanted: set[str], delimiter: str) -> tuple[bool
     filled = [cells for _, cells in rows if any(cells)]
     width = _usual_width([cells for cells in filled if len(cells) > 1])
     alike = [cells for cells in filled if 0 <= width - len(cells) <= (len(cells) > 1)]
-    named = max((_named(cells, wanted) for cells in filled[:60]), default=0)
+    worded = [cells for at, cells in enumerate(filled) if at < 5 or not is_number(cells[-1])]
+    named = max((_named(cells, wanted) for cells in worded[:60]), default=0)
     has_header = any(not any(map(is_number, cells)) for cells in alike[:20])
     return named > 0 and (delimiter != " " or len(alike) > len(filled) / 2), named, has_header, round(len(alike), -1)
 
@@ -97,16 +98,19 @@ def _header_at(rows: list[Row], wanted: set[str], header_line: int | None) -> in
             if line == header_line and any(cells):
                 return at
         raise InputError(f"[data] header_line is {header_line}, but that line is empty or past the end.")
-    numeric = [at for at, (_, cells) in enumerate(rows) if any(map(is_number, cells))]
-    data_start = next((at for at in numeric if at + 1 in numeric), len(rows))
+    numeric = [any(map(is_number, cells)) for _, cells in rows]
 
     def likeness(at: int) -> tuple[int, bool, int, bool]:
         cells = rows[at][1]
-        worded = at < data_start and at not in numeric
         after_blank = at > 0 and not any(rows[at - 1][1])
-        return _named(cells, wanted), worded and any(cells), _filled(cells), after_blank
+        return _named(cells, wanted), not numeric[at] and any(cells) and at < data_start, _filled(cells), after_blank
 
-    return max(range(len(rows)), key=likeness)
+    # Deep inside a run of rows with numbers, none can be the header.
+    data_start = next((at for at in range(len(rows) - 1) if numeric[at] and numeric[at + 1]), len(rows))
+    return max(
+        (at for at in range(len(rows)) if not (numeric[at] and at > 1 and numeric[at - 1] and numeric[at - 2])),
+        key=likeness,
+    )
 
 
 def _is_units(first: list[str], second: list[str]) -> bool:

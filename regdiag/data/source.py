@@ -50,7 +50,10 @@ def as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     except LookupError:
         raise InputError(f"The encoding '{encoding}' is unknown. Try utf-8, utf-16 or cp1252.") from None
     decoded = UnicodeDammit(content, known_definite_encodings=known, user_encodings=["utf-8", "cp1252"])
-    return (decoded.unicode_markup or "").encode(), f"Text in {decoded.original_encoding} (setting: encoding)."
+    same = decoded.original_encoding == "utf-8" and not decoded.contains_replacement_characters
+    return decoded.markup if same else (
+        decoded.unicode_markup or ""
+    ).encode(), f"Text in {decoded.original_encoding} (setting: encoding)."
 
 
 def _unzipped(content: bytes, name: str) -> bytes:

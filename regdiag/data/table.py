@@ -72,9 +72,12 @@ class Table:
             ):
                 self._converted[name, kinds[name]] = values
                 self.notes += [note for note in notes if note not in self.notes]
-        return {name: self._converted[name, kind] for name, kind in kinds.items()}, {name: cells[name] for name in raw}
+        return {name: self._converted[name, kind] for name, kind in kinds.items()}, {
+            name: whole_array(cells[name]) for name in raw
+        }
 
     def convert(self, cells: pa.Array, name: str, kind: Kind) -> tuple[Values, list[str]]:
+        cells = whole_array(cells)
         if _is_numeric(cells.type) or (pa.types.is_boolean(cells.type) and kind == "numbers"):
             return self._finite(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False), name), []
         text = as_text(cells, name)

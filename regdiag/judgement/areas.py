@@ -63,10 +63,11 @@ def _judge_area(area: Area, checks: list[CheckResult]) -> AreaResult:
         return AreaResult(id=area, title=title, status="skipped", evidence=checks[0].reason)
     lead = next((check for check in judged if check.role == "decides"), judged[0])
     text = evidence(lead)
-    # A scan's summary describes the strongest pattern that it met, which under a pass is no finding.
-    if lead.rule.tried > 1 and lead.rule.adjusted_p is not None and area in ALL_CLEAR:
-        real = lead.rule.adjusted_p < (lead.rule.warn_p or 0) and lead.effect
-        text = f"Too small to matter: {text[0].lower()}{text[1:]}" if real else _with_p(ALL_CLEAR[area], lead)
+    if lead.rule.adjusted_p is not None and lead.rule.warn_effect is not None:
+        if lead.rule.adjusted_p < (lead.rule.warn_p or 0) and lead.effect:
+            text = f"Too small to matter: {text[0].lower()}{text[1:]}"
+        elif area in ALL_CLEAR:  # a scan's summary is of the strongest pattern that it met, which here is no finding
+            text = _with_p(ALL_CLEAR[area], lead)
     weak = sentence(f"a pass is weak evidence: {lead.blind_spot}") if lead.blind_spot else ""
     return AreaResult(id=area, title=title, status="pass", evidence=text, decided_by=lead.id, weak_evidence=weak)
 

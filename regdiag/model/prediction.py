@@ -192,7 +192,10 @@ class Predictor:
         """On the model's scale: the mean, its gradient in the coefficients, and the variance of the next error."""
         blueprint, equation = self.blueprint, self.equation
         coefficients = np.asarray(equation.coefficients)
-        mean, gradient = blueprint.mean(scope, coefficients), blueprint.matrix(scope, coefficients)
+        gradient = blueprint.matrix(scope, coefficients)
+        mean = (
+            blueprint.mean(scope, coefficients) if scope.substitute or equation.nonlinear else gradient @ coefficients
+        )
         variance = np.full(len(scope), equation.typical_variance)
         if equation.weights:
             weights = _central(scope.numbers(parse_expression(equation.weights, str)))

@@ -7,7 +7,7 @@ from regdiag.formula.invert import Inverse
 from regdiag.model.design import Variable, groups_of
 from regdiag.model.fit import Fit, shared
 from regdiag.records.frozen import Distribution
-from regdiag.stats.describe import Bins
+from regdiag.stats.describe import Bins, stable_order
 from regdiag.stats.recursive import recursive_residuals
 
 TEMPER = 3.0
@@ -32,7 +32,7 @@ def fitted_bins(fit: Fit) -> Bins:
 
 @shared
 def fitted_order(fit: Fit) -> np.ndarray:
-    return np.argsort(rounded_fitted(fit), kind="stable")
+    return stable_order(rounded_fitted(fit))[0]
 
 
 @shared

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from regdiag.data.calendar import period_label, period_length
+from regdiag.data.calendar import period_label, period_length, span_of
 from regdiag.data.dates import DAY
 from regdiag.data.frame import Frame
 from regdiag.model.frozen import fingerprints_of
@@ -74,6 +74,8 @@ def _age(predictor: Predictor, frame: Frame, settings: MonitorSettings, today: d
     known = np.all([~np.isnan(np.asarray(frame.columns[name])) for name in predictor.inverse.target.columns], axis=0)
     last = float(timeline.stamps[known].max() if known.any() else timeline.stamps.min())
     length = period_length(timeline.calendar)
-    days = (today - date(1970, 1, 1)).days - round((last + length) / DAY)
+    days = (today - date(1970, 1, 1)).days - round(
+        span_of(timeline.calendar, period_label(timeline.calendar, last), "")[1] / DAY
+    )
     allowed = max(round(2 * length / DAY), 7) if settings.max_age_days is None else settings.max_age_days
     return max(days, 0), allowed, period_label(timeline.calendar, last)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from regdiag.records.rules import CheckInfo
 
-Kind = Literal["text", "number", "count", "p", "percent"]
+Kind = Literal["text", "number", "precise", "count", "p", "percent"]
 MAX_TABLE_ROWS = 60
 
 

@@ -1,5 +1,6 @@
 """The output formats, chosen by suffix."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -66,6 +67,7 @@ def render_all(
 
 def warm_up(pdf: bool) -> None:
     """Load what drawing needs. A helper process does this while the model is being fitted."""
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # or it announces that it is listing the fonts
     from regdiag.report import figures, pages
 
     figures.warm_up()

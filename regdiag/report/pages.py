@@ -18,7 +18,7 @@ from markupsafe import Markup
 from regdiag.errors import InputError
 from regdiag.files import read_bytes
 from regdiag.records import wording
-from regdiag.records.measurement import Column
+from regdiag.records.measurement import Column, Table
 from regdiag.records.results import Comparison, InventoryEntry, Results
 from regdiag.records.rules import AREA_TITLES
 from regdiag.report.text import printable, status_word
@@ -96,6 +96,7 @@ def _environment(folder: str | None) -> jinja2.Environment:
         "toml": wording.toml_text,
         "status_word": status_word,
         "cell": _cell,
+        "filled_columns": _filled_columns,
         "statistic": _statistic,
     }
     environment.globals |= {"area_titles": AREA_TITLES, "version": VERSION}
@@ -117,11 +118,15 @@ def _statistic(value: float | None) -> str:
     )
 
 
+def _filled_columns(table: Table) -> list[Column]:
+    return [column for column in table.columns if any(row[column.key] not in (None, "") for row in table.rows)]
+
+
 def _cell(value: Any, column: Column) -> str:
     if column.kind == "text" or value is None:
         return wording.NOTHING if value is None else str(value)
-    if column.kind == "number":
-        return wording.number(float(value), 4 if abs(value) >= 10 else 3)
+    if column.kind in ("number", "precise"):
+        return wording.number(float(value), 6 if column.kind == "precise" else 4 if abs(value) >= 10 else 3)
     return (
         f"{int(value):,}"
         if column.kind == "count"

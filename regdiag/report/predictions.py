@@ -16,6 +16,7 @@ def predictions_csv(
 
     def cells(column: pa.Array | np.ndarray) -> pa.Array:
         array = pa.array(column, from_pandas=True) if isinstance(column, np.ndarray) else column
+        array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
         text = pc.fill_null(pc.cast(array, pa.large_string()), "")
         if pa.types.is_floating(array.type):
             text = pc.replace_substring(text, ".", ",") if decimal == "," else text

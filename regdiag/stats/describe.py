@@ -22,13 +22,18 @@ class Bins:
 
     @staticmethod
     def of(x: np.ndarray) -> "Bins":
-        order = np.argsort(x)
-        ordered, n = x[order], len(x)
-        tops = np.unique(ordered[np.ceil(np.arange(1, BINS + 1) * n / BINS).astype(int) - 1])
-        counts = np.diff(np.searchsorted(ordered, tops, side="right"), prepend=0)
+        order, keys = stable_order(x)
+        n = len(x)
+        ends = np.unique(
+            np.searchsorted(keys, keys[np.ceil(np.arange(1, BINS + 1) * n / BINS).astype(int) - 1], "right")
+        )
+        counts = np.diff(ends, prepend=0)
         codes = np.empty(n, dtype=np.uint8)
-        codes[order] = np.repeat(np.arange(len(tops), dtype=np.uint8), counts)
-        return Bins(codes, counts, tops, float(ordered[0]), sorted_quantiles(ordered, np.array([0.25, 0.5, 0.75])))
+        codes[order] = np.repeat(np.arange(len(ends), dtype=np.uint8), counts)
+        tops = np.append(x[order[ends[:-1] - 1]], x.max())
+        at = np.array([0.25, 0.5, 0.75]) * (n - 1)
+        below, above = x[order[np.floor(at).astype(int)]], x[order[np.ceil(at).astype(int)]]
+        return Bins(codes, counts, tops, float(x.min()), below + at % 1 * (above - below))
 
     @property
     def ranks(self) -> np.ndarray:
@@ -41,6 +46,23 @@ class Bins:
     def coarse(self, groups: int) -> np.ndarray:
         """For each group, which of `groups` wider ones it falls in."""
         return np.unique((self.ranks * groups).astype(int), return_inverse=True)[1]
+
+
+def stable_order(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The sorting order, with ties in their given order, and keys in that order that are equal for equal values.
+
+    Each position rides in the last bits of its value, since sorting integers is several times faster than argsort.
+    That costs a million rows their digits after the ninth.
+    """
+    mask = (1 << len(x).bit_length()) - 1
+    keys = (x - float(np.median(x[:: len(x) // 100 + 1])) + 0.0).view(np.int64)
+    keys ^= (keys >> 63) & (2**63 - 1)  # negative floats count down
+    keys &= ~mask
+    keys |= np.arange(len(x))
+    keys.sort()
+    order = keys & mask
+    keys &= ~mask
+    return order, keys
 
 
 def sorted_quantiles(ordered: np.ndarray, shares: np.ndarray) -> np.ndarray:

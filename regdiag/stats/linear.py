@@ -101,5 +101,5 @@ def new_directions(basis: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def standardised(x: np.ndarray) -> np.ndarray:
     centred = x - x.mean()
-    centred /= np.sqrt(centred @ centred / len(x)) or 1.0
+    centred *= 1 / (np.sqrt(centred @ centred / len(x)) or 1.0)
     return centred

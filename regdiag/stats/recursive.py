@@ -5,7 +5,7 @@ from scipy.linalg import lapack
 
 from regdiag.stats.linear import take_rows
 
-STAGE_CELLS = 2**17
+STAGE_CELLS = 2**16
 
 
 def recursive_residuals(basis: np.ndarray, residuals: np.ndarray, order: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -40,9 +39,8 @@ class Proposal:
     def then(self, more: "Proposal") -> "Proposal":
         settings = {section: keys for section, keys in overlaid(self.settings, more.settings).items() if keys}
         slope = None if self.log_slope is None or more.log_slope is None else self.log_slope + more.log_slope
-        shared = len(commonprefix([self.title.split(), more.title.split()]))
-        rest = " ".join(more.title.split()[shared:]) if shared > 2 else more.title[0].lower() + more.title[1:]
-        return Proposal(f"{self.title}, and {rest}" if rest else self.title, settings, self.cost + more.cost, slope)
+        title = self.title if more.title in self.title else f"{self.title}, and {more.title[0].lower()}{more.title[1:]}"
+        return Proposal(title, settings, self.cost + more.cost, slope)
 
 
 def proposals_for(area: Area, fit: Fit, checks: Sequence[CheckResult]) -> list[Proposal]:
@@ -74,7 +72,11 @@ def _formula(
     terms = [[rewrite(atom) for atom in term] for term in formula.terms]
     kept = [":".join(filter(None, term)) for term in terms if all(term)]
     right = " + ".join(dict.fromkeys([*["0"] * (not formula.intercept), *kept, *add])) or "1"
-    return Proposal(title, {"model": {"formula": f"{response or formula.response.source} ~ {right}"}}, cost, log_slope)
+    texts = [f"{response or formula.response.source} ~ {right}"]
+    if response is None and set(kept) <= set(formula.parts):  # the user's own wording may be far shorter, as with a dot
+        dropped = [part for part in formula.parts if part not in (*kept, "0", "1")]
+        texts.insert(0, " + ".join([" - ".join([fit.plan.model.formula.strip(), *dropped]), *add]))
+    return Proposal(title, {"model": {"formula": min(texts, key=len)}}, cost, log_slope)
 
 
 def _variable(fit: Fit, source: str) -> Variable:
@@ -171,7 +173,7 @@ def _heteroscedasticity(fit: Fit, found: Found) -> Iterator[Proposal]:
         and (weights := weights_for(fit, spread["variable"]))
     ):
         text = f"({current.source}) * {weights[0]}" if current else weights[0]
-        title = f"Weight the rows for the change in spread {spread['where']}"
+        title = f"Weight the rows by {spread['label']}"
         yield Proposal(title, {"model": {"estimator": "wls", "weights": text}}, weights[1])
     yield from _new_scale(fit, found)
     if not fit.convention.robust:

@@ -80,7 +80,7 @@ def _by_predictor(fit: Fit, results: Results) -> Iterator[Chart]:
     outcome = [Panel(cloud(x.values, design.y), title=x.label, y_label=response) for x in variables]
     residual = [Panel([*cloud(x.values, fit.residuals), ZERO], title=x.label, y_label="Residual") for x in variables]
     healthy = "The smoother stays flat along zero, and the spread stays even."
-    columns = 2 if len(variables) in (2, 4) else 3
+    columns = marks.columns_for(len(variables))
     if len(variables) == 1:
         panels = [Panel(each.layers, each.title, each.y_label) for each in outcome + residual]
         yield Chart(
@@ -164,7 +164,7 @@ def _added_variables(fit: Fit, results: Results) -> Iterator[Chart]:
         caption,
         panels,
         healthy,
-        2 if len(panels) in (1, 2, 4) else 3,
+        marks.columns_for(len(panels)),
         1.35,
     )
 

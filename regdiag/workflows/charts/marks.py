@@ -124,3 +124,7 @@ def runs(x: np.ndarray, e: np.ndarray) -> list[Layer]:
     if len(x) > MAX_STEPS:
         return [*cloud(x, e), ZERO]
     return [Layer("stems", x[e > 0], e[e > 0]), Layer("stems", x[e <= 0], e[e <= 0], "model"), ZERO]
+
+
+def columns_for(panels: int) -> int:
+    return 2 if panels in (2, 4) else 1 if panels == 1 else 3

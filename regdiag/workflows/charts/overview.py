@@ -51,7 +51,7 @@ def _series(fit: Fit, results: Results) -> Iterator[Chart]:
     caption += " Lines are means, and bands the range." * (len(time_axis(fit)[1]) < fit.n)
     caption += shown_of(len(panels), len(named), "series that come first in the formula")
     healthy = "No jump, gap or drift that the model does not allow for."
-    yield Chart("series", "data", "The series over time", caption, panels, healthy, min(len(panels), 3), 1.3)
+    yield Chart("series", "data", "The series over time", caption, panels, healthy, marks.columns_for(len(panels)), 1.3)
 
 
 def _estimates(fit: Fit, results: Results) -> Iterator[Chart]:

@@ -76,6 +76,7 @@ def _against_outcomes(frame: Frame, forecast: Forecast, units: str) -> Panel:
 
 def _front(fit: Fit, results: Results) -> Iterator[Chart]:
     trial, frame = backtest(fit) if results.backtest else None, fit.design.frame
+    height = 2.8 - 0.33 * min(len(results.findings), 3)  # what the findings leave of page one
     if trial and trial.held_out and results.backtest:
         units, dynamic = results.backtest.units, trial.dynamic if predictor_of(fit).recursive else None
         forecast = dynamic or trial.one_step
@@ -85,7 +86,7 @@ def _front(fit: Fit, results: Results) -> Iterator[Chart]:
             context = max(2 * int(np.ptp(frame.timeline.periods[forecast.rows])), 12)  # type: ignore[union-attr]
             cut = Layer("v", x=[fit.timeline.stamps.max()], tone="guide")
             panel = replace(panel, layers=[*_path(frame, forecast, name), _recent_actuals(fit, forecast, context), cut])
-        yield Chart("front", "front", f"Backtest of {units} on the holdout", "", [panel], INSIDE, 1, 1.9)
+        yield Chart("front", "front", f"Backtest of {units} on the holdout", "", [panel], INSIDE, 1, height)
     elif _over_time(frame, fit.design.rows) and len(time_axis(fit)[1]) == fit.n:
         actual, fitted = (
             marks.series(fit.timeline, time_axis(fit), y, tone)[-1]
@@ -94,7 +95,14 @@ def _front(fit: Fit, results: Results) -> Iterator[Chart]:
         layers = [replace(actual, name="Actual"), replace(fitted, name="Fitted")]
         panel = Panel(layers, y_label=results.model.response, x_dates=fit.timeline.calendar.dated)
         yield Chart(
-            "front", "front", "Actual and fitted values", "", [panel], "The lines cross often and stay close.", 1, 1.9
+            "front",
+            "front",
+            "Actual and fitted values",
+            "",
+            [panel],
+            "The lines cross often and stay close.",
+            1,
+            height,
         )
     else:
         yield Chart(
@@ -105,7 +113,7 @@ def _front(fit: Fit, results: Results) -> Iterator[Chart]:
             [actual_against_fitted(fit)],
             "Points lie evenly about the line.",
             1,
-            1.9,
+            height,
         )
 
 
@@ -155,7 +163,7 @@ def _coefficients(fit: Fit, results: Results) -> Iterator[Chart]:
             caption,
             panels,
             healthy,
-            len(panels) if len(panels) < 3 else 2 if len(panels) == 4 else 3,
+            marks.columns_for(len(panels)),
             1.35,
         )
 
