@@ -81,7 +81,7 @@ def influential_rows(fit: Fit) -> Measurement:
         p,
         max(shifts.max(), inflation if inflation > 1.5 else 0),
         f"leaving out {count(len(aside), 'row')} ({_names(fit, aside)}) {harm}",
-        {"count": len(aside), "rows": rows.tolist() if len(rows) <= MAX_NAMED_ROWS else []},
+        {"count": len(aside), "apart": not long_tailed, "rows": rows.tolist() if len(rows) <= MAX_NAMED_ROWS else []},
         tried=fit.n,
     )
 

@@ -74,7 +74,7 @@ def _sheet_as_csv(content: bytes, name: str, sheet: str | int | None) -> tuple[b
             names = [str(each) for each in book.sheet_names]
             by_number = dict(enumerate(names, 1))
             chosen = sheet if isinstance(sheet, str) else by_number.get(sheet or 1, str(sheet))
-            cells = book.parse(chosen, header=None, dtype=object, na_filter=False) if chosen in names else None
+            cells = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False) if chosen in names else None
     except Exception as error:  # the workbook library has no common base for its errors
         raise InputError(f"'{name}' cannot be read as a workbook: {error}.") from None
     if cells is None:

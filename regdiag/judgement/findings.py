@@ -1,7 +1,7 @@
 """One finding for each likely cause, the likeliest root first, with the flagged areas that it explains."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
@@ -95,7 +95,9 @@ def _root(flagged: dict[Area, list[CheckResult]], repairs: Repairs) -> Area | No
         if "multicollinearity" in flagged:
             return "multicollinearity"
         if "normality" in flagged:
-            others = [] if "normality" in cleared_by("normality") else rivals
+            # Rows that stand apart from otherwise normal errors are a cause; the end of a long tail is not.
+            apart = ["influence"] if any(check.values.get("apart") for check in flagged.get("influence", [])) else []
+            others: list[Any] = apart + ([] if "normality" in cleared_by("normality") else rivals)
             return next((area for area in others if "normality" in cleared_by(area)), "normality")
     # Evidence that only supports does not compete with a deciding test.
     rivals = [area for area in rivals if flagged[area][0].role == "decides"] or rivals

@@ -47,7 +47,7 @@ def with_history(results: Results, folder: str | Path) -> Results:
             "rmse": errors.rmse if errors else None,
             "bias": errors.bias if errors else None,
             "r_squared": results.model.r_squared if results.kind == "validation" else None,
-            "rows_used": results.data.rows_used,
+            "rows_used": float(results.data.rows_used),
         },
     )
     *earlier, record = _add(folder, record)

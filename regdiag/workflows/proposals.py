@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -93,7 +94,12 @@ def _linearity(fit: Fit, found: Found) -> Iterator[Proposal]:
         yield _formula(fit, f"Add {curve['shape']}", [":".join(curve["variables"])])
     elif curve.get("variables"):
         yield from _curves(fit, _variable(fit, curve["variables"][0]), curve["kind"])
-    if "tail_bend" in found and found["tail_bend"].status in FLAGGED:
+    # A curve over the whole range shows in the tails too, and needs no hinge.
+    if (
+        "tail_bend" in found
+        and found["tail_bend"].status in FLAGGED
+        and (not curve or found["tail_bend"].statistic > found["curvature"].statistic / 2)
+    ):  # type: ignore[operator]
         yield _hinge(fit, _variable(fit, found["tail_bend"].values["variables"][0]), found["tail_bend"].values["side"])
     yield from _new_scale(fit, found)
     if curve.get("kind") == "fitted" and 1 < len(fit.design.numeric) <= 6:
@@ -127,17 +133,28 @@ def _curves(fit: Fit, variable: Variable, kind: str) -> Iterator[Proposal]:
 
 
 def _hinge(fit: Fit, variable: Variable, side: str) -> Proposal:
-    sign, function = (1, "pmax") if side == "highest" else (-1, "pmin")
-    shares = np.array([0.8, 0.9, 0.95, 0.97, 0.98, 0.99])
-    knots = np.quantile(variable.values, shares if sign > 0 else 1 - shares)
+    """A change of slope or a step, whichever fits better, at the best of a few knots in that tail."""
+    x, text, sign = variable.values, _inner(variable.node), 1 if side == "highest" else -1
+    shares = np.array([0.8, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98, 0.99])
+    knots = [constant(knot, x.std() / 10) for knot in np.quantile(x, shares if sign > 0 else 1 - shares)]
 
-    def strength(knot: float) -> float:
-        tests = fit.addition(fit.whitening.apply(np.maximum(sign * (variable.values - knot), 0)))
+    def strength(knot: str, step: bool) -> float:
+        beyond = np.maximum(sign * (x - float(knot)), 0)
+        tests = fit.addition(fit.whitening.apply(np.sign(beyond) if step else beyond))
         return tests[0].f if tests else 0
 
-    knot = constant(max(knots, key=strength), variable.values.std())
-    title = f"Let the slope of {variable.label} change {'above' if sign > 0 else 'below'} {knot}"
-    return _formula(fit, title, [f"{function}({_inner(variable.node)}, {knot})"], cost=1)
+    knot, step = max(product(knots, (False, True)), key=lambda choice: strength(*choice))
+    word, comparison, function = ("above", ">", "pmax") if sign > 0 else ("below", "<", "pmin")
+    if step:
+        return _formula(
+            fit,
+            f"Let the level shift where {variable.label} is {word} {knot}",
+            [f"I({text} {comparison} {knot})"],
+            cost=1,
+        )
+    return _formula(
+        fit, f"Let the slope of {variable.label} change {word} {knot}", [f"{function}({text}, {knot})"], cost=1
+    )
 
 
 def _new_scale(fit: Fit, _: Found) -> Iterator[Proposal]:
