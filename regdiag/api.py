@@ -51,7 +51,7 @@ class Result(Generic[Document]):
         return self.results.verdict
 
     def to_dict(self) -> dict[str, Any]:
-        return to_builtins(self.results)  # type: ignore[no-any-return]
+        return to_builtins(self.results)
 
     def save(
         self, *paths: str | Path, templates: str | Path | None = None, renderer: Renderer = render_all
@@ -84,7 +84,10 @@ class Result(Generic[Document]):
     def _repr_html_(self) -> str:
         page = render_all(self.results, self._charts(), [".html"], None)[".html"]
         source = html.escape(page.decode() if isinstance(page, bytes) else str(page))
-        return f'<iframe sandbox title="regdiag report" style="width:100%;height:720px;border:0" srcdoc="{source}"></iframe>'
+        return (
+            '<iframe sandbox title="regdiag report" style="width:100%;height:720px;border:0" '
+            f'srcdoc="{source}"></iframe>'
+        )
 
 
 class Validation(Result[Results]):
@@ -95,7 +98,7 @@ class Validation(Result[Results]):
     def frozen(self) -> FrozenModel:
         """The model as plain data, with the settings that reading and monitoring later rows will need."""
         settings = settings_of(self._fit.plan)
-        kept = {key: settings[key] for key in ("data", "report", "monitor") if key in settings}
+        kept: Settings = {key: settings[key] for key in ("data", "report", "monitor") if key in settings}
         kept["data"] = {
             k: v for k, v in kept.get("data", {}).items() if k not in ("path", "exclude_rows", "sheet", "header_line")
         }

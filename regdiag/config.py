@@ -126,7 +126,7 @@ def _layers(source: ConfigSource, seen: tuple[Path, ...]) -> Iterator[tuple[str,
 def _read_toml(path: str | Path) -> Settings:
     text = as_utf8(read_bytes(path, "config file", MAX_CONFIG_BYTES), None)[0].decode()
     try:
-        return _plain(tomllib.loads(text))  # type: ignore[no-any-return]
+        return _plain(tomllib.loads(text))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         cure = " Write paths with / or inside 'single quotes'." if re.search("escape|hex|\\\\", str(error)) else ""
         raise InputError(f"The config '{path}' is not valid TOML: {error}.{cure}") from None
@@ -259,7 +259,8 @@ def plan_from(settings: Settings) -> Plan:
     for waiver in plan.waivers:
         if waiver.check not in (*CATALOGUE, *AREA_TITLES):
             raise InputError(
-                f"A waiver names '{waiver.check}', which is no check or area. {suggest(waiver.check, [*CATALOGUE, *AREA_TITLES])}"
+                f"A waiver names '{waiver.check}', which is no check or area. "
+                f"{suggest(waiver.check, [*CATALOGUE, *AREA_TITLES])}"
             )
     return plan
 

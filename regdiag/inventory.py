@@ -112,14 +112,15 @@ def _run_all(work: list[_Job], jobs: int) -> Iterator[InventoryEntry]:
         return
     waiting = work[::-1]
     with ExitStack() as stack:
-        idle, busy = [stack.enter_context(Worker()) for _ in range(jobs)], {}
+        idle = [stack.enter_context(Worker()) for _ in range(jobs)]
+        busy: dict[object, tuple[Worker, _Job]] = {}
         while waiting or busy:
             while waiting and idle:
                 worker, job = idle.pop(), waiting.pop()
                 worker.start(_run, job)
                 busy[worker.connection] = worker, job
-            for connection in wait(list(busy)):
-                worker, job = busy.pop(connection)  # type: ignore[call-overload]
+            for connection in wait([worker.connection for worker, _ in busy.values()]):
+                worker, job = busy.pop(connection)
                 try:
                     yield worker.result()
                 except MemoryError as error:

@@ -5,10 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from regdiag.records.rules import AREA_TITLES
+
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
 STRESS = SAMPLES / "stress_test"
 PLANTED = ROOT / "tests/reference/planted.csv"
+QUICK = {"areas": {area: {"enabled": False} for area in AREA_TITLES if area not in ("data", "fit")}}
 UNEMPLOYMENT = "diff(unemployment) ~ lag(diff(unemployment), 1) + diff(log(gdp)) + lag(diff(tbill), 4)"
 
 

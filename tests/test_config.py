@@ -38,7 +38,8 @@ def test_layers_override_in_order_and_each_threshold_knows_its_origin(tmp_path):
     (tmp_path / "models").mkdir()
     simple().to_csv(tmp_path / "models/data.csv", index=False)
     (tmp_path / "models/m.toml").write_text(
-        'extends = "../policy.toml"\n[data]\npath = "data.csv"\n[model]\nformula = "y ~ x"\n[checks.vif]\nfail_above = 9\n'
+        'extends = "../policy.toml"\n[data]\npath = "data.csv"\n[model]\nformula '
+        '= "y ~ x"\n[checks.vif]\nfail_above = 9\n'
         "[checks.white]\nenabled = false\n",
         encoding="utf-8-sig",
     )

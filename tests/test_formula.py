@@ -8,24 +8,7 @@ import pytest
 
 import regdiag
 from regdiag import InputError
-from tests.support import check, estimates, planted
-
-QUICK = {
-    "areas": dict.fromkeys(
-        [
-            "influence",
-            "linearity",
-            "stability",
-            "heteroscedasticity",
-            "independence",
-            "normality",
-            "multicollinearity",
-            "stationarity",
-            "performance",
-        ],
-        {"enabled": False},
-    )
-}
+from tests.support import QUICK, check, estimates, planted
 
 
 def coefficients(formula, frame=None, **arguments):

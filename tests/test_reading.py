@@ -8,8 +8,7 @@ import pytest
 
 import regdiag
 from regdiag import InputError
-from tests.support import area, check, estimates, simple
-from tests.test_formula import QUICK
+from tests.support import QUICK, area, check, estimates, simple
 
 FRAME = simple(40).assign(z=lambda f: (f["z"] * 1000).round(2), name=[f"São {at}" for at in range(40)])
 CLEAN = FRAME.to_csv(index=False)

@@ -167,7 +167,10 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
 
 def test_a_kill_during_writing_leaves_the_old_file(tmp_path):
     (tmp_path / "r.json").write_text("old")
-    script = "import os; from regdiag import files; os.fsync = lambda _: os.kill(os.getpid(), 9); files.write_atomically('r.json', b'new')"
+    script = (
+        "import os; from regdiag import files; os.fsync = lambda _: os.kill(os.getpid(), "
+        "9); files.write_atomically('r.json', b'new')"
+    )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == -signal.SIGKILL
     assert (tmp_path / "r.json").read_text() == "old"
 

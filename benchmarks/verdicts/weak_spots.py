@@ -1,4 +1,6 @@
-"""Cases that a simple rule gets wrong. Run them with: score.py --scenarios weak_spots.py --validator weak_spots:validate
+"""Cases that a simple rule gets wrong.
+
+    score.py --scenarios weak_spots.py --validator weak_spots:validate
 
 A frame with a column `unit` is validated as a panel, and one with a column `w` is fitted with those weights.
 """

@@ -54,7 +54,10 @@ def ordered_dependence(fit: Fit) -> Measurement:
         "runs:count": "Runs",
         "runs_p:p": "p of runs",
     }
-    summary = f"in order of {best.values['column']}, neighbouring errors have a correlation of {number(best.values['rho'], 2)}"
+    summary = (
+        f"in order of {best.values['column']}, neighbouring errors have a "
+        f"correlation of {number(best.values['rho'], 2)}"
+    )
     tables = [table("orders", "Dependence along each dimension", columns, rows)]
     return Measurement(best.statistic, best.p, best.effect, summary, best.values, tables=tables, tried=best.tried)
 

@@ -36,7 +36,10 @@ def error_size(scored: Scored, kurtosis: float = 0.0) -> Measurement:
     ratio, tails = root_mean_square(z), 1 + max(kurtosis, 0) / 2
     df = scored.predictor.equation.df
     p = f_tail(ratio**2, len(z) / tails, df and df / tails)
-    summary = f"errors in {scored.units} on unseen rows have an RMSE of {number(rmse)}, {number(ratio, 2)} times what the fit leads one to expect"
+    summary = (
+        f"errors in {scored.units} on unseen rows have an RMSE of {number(rmse)}, "
+        f"{number(ratio, 2)} times what the fit leads one to expect"
+    )
     return Measurement(rmse, p, ratio, summary, {"n": len(z)})
 
 
@@ -100,7 +103,10 @@ def extrapolated(predictor: Predictor, ranges: dict[str, Distribution], frame: F
         raise NotApplicable("The model has no numeric predictor.")
     share, furthest = np.any(list(beyond.values()), axis=0).mean(), max(each.max() for each in beyond.values())
     names = listing(label for label, each in beyond.items() if each.any())
-    summary = f"in {percent(share)} of the rows, {names} left the development range, by up to {number(furthest, 2)} standard deviations"
+    summary = (
+        f"in {percent(share)} of the rows, {names} left the development range, "
+        f"by up to {number(furthest, 2)} standard deviations"
+    )
     return Measurement(
         furthest,
         summary=summary if share else "every predictor stayed within its development range",

@@ -23,8 +23,9 @@ ADVICE = "Add the missing dynamics, fit AR(1) errors, or declare HAC standard er
 SHARES = {"first": 0.6, "season": 0.15, "other": 0.3}
 CORRELATION = "autocorrelation"
 Alternative = Annotated[
-    Literal["two-sided", "two.sided", "greater", "less"], Meta(description='"greater" tests for positive autocorrelation.')
-]  # fmt: skip
+    Literal["two-sided", "two.sided", "greater", "less"],
+    Meta(description='"greater" tests for positive autocorrelation.'),
+]
 P_FLOOR = 1e-10
 
 
@@ -154,7 +155,10 @@ def breusch_godfrey(fit: Fit, *, lags: Lags | None = None) -> Measurement:
     if not rank:
         raise NotApplicable("Too few rows follow one another in time.")
     strength = np.sqrt(max(share - rank / fit.n, 0))
-    summary = f"the multiple correlation with the errors of the last {count(lags, 'period').removeprefix('1 ')} is {number(strength, 2)}"
+    summary = (
+        "the multiple correlation with the errors of the last "
+        f"{count(lags, 'period').removeprefix('1 ')} is {number(strength, 2)}"
+    )
     return Measurement(
         fit.n * share, chi2_tail(fit.n * share, rank), strength, summary, {"lags": lags}, count(lags, "lag")
     )

@@ -146,9 +146,17 @@ def cooks_distance(fit: Fit) -> Measurement:
     flagged, top = np.flatnonzero(fit.cooks > 4 / fit.n), largest(fit.cooks, 5)
     frame = fit.design.frame
     rows = [
-        (fit.design.label(at), frame.lines[fit.design.rows[at]], fit.design.y[at], fit.fitted[at], fit.studentised[at], fit.leverage[at], fit.cooks[at])
+        (
+            fit.design.label(at),
+            frame.lines[fit.design.rows[at]],
+            fit.design.y[at],
+            fit.fitted[at],
+            fit.studentised[at],
+            fit.leverage[at],
+            fit.cooks[at],
+        )
         for at in top
-    ]  # fmt: skip
+    ]
     columns = {
         "row:text": "Row",
         "line:count": fit.design.specification.table.unit.title(),

@@ -29,8 +29,9 @@ SHARES = {"square": 0.42, "product": 0.40, "cube": 0.08, "fitted": 0.06, "steps"
 ROWS_FOR_SHAPES = 200
 MAX_CELLS = 200
 Powers = Annotated[
-    tuple[Annotated[int, Meta(ge=2, le=6)], ...], Meta(min_length=1, max_length=5, description="Powers of the fitted values to add.")
-]  # fmt: skip
+    tuple[Annotated[int, Meta(ge=2, le=6)], ...],
+    Meta(min_length=1, max_length=5, description="Powers of the fitted values to add."),
+]
 
 
 @check(

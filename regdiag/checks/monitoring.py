@@ -42,7 +42,10 @@ def new_rows(watch: Watch) -> Measurement:
     """The number of new rows scored. Rows with a prediction but no outcome yet are pending."""
     scored = watch.forecast.scored()
     pending = int(np.sum(np.isnan(watch.forecast.actual)))
-    summary = f"there {'is' if len(scored) == 1 else 'are'} {count(len(scored), 'new row')}{period_span(watch.frame, scored.rows)}"
+    summary = (
+        f"there {'is' if len(scored) == 1 else 'are'} {count(len(scored), 'new row')}"
+        f"{period_span(watch.frame, scored.rows)}"
+    )
     summary = summary if len(scored) else "there are no new rows with a known outcome"
     return Measurement(
         len(scored), summary=summary + f", and {pending:,} pending" * bool(pending), values={"pending": pending}
@@ -67,7 +70,10 @@ def unscored_rows(watch: Watch) -> Measurement:
     unseen = [
         f"{label} is the unseen '{level}'" for label, level, _ in watch.predictor.unseen(watch.frame, watch.recent)
     ]
-    summary = f"no prediction could be made for {count(lost, 'recent row')}: {listing(unseen) or 'a predictor is missing or undefined'}"
+    summary = (
+        f"no prediction could be made for {count(lost, 'recent row')}: "
+        f"{listing(unseen) or 'a predictor is missing or undefined'}"
+    )
     return Measurement(lost / max(len(recent), 1), summary=summary if lost else "every recent row could be predicted")
 
 

@@ -60,7 +60,9 @@ def collinear_terms(fit: Fit) -> Measurement:
     overlap = f" by its overlap with {listing(each.label for each in partners)}" if partners else ""
     return Measurement(
         blurred[term],
-        summary=f"the variance of the coefficient of {term.label} is inflated {number(blurred[term], 2)} times{overlap}",
+        summary=(
+            f"the variance of the coefficient of {term.label} is inflated {number(blurred[term], 2)} times{overlap}"
+        ),
         values={
             "term": term.name,
             "partners": [each.name for each in partners],
@@ -102,7 +104,8 @@ def vif(
         "against_others": "Against other variables",
     }
     tables = [table("vif", "Variance inflation", columns, sorted(rows, key=lambda row: -row[-1]))]
-    left, factors, steps = list(terms), own, []
+    left, factors = list(terms), own
+    steps: list[tuple[int, str, float, float]] = []
     while max(factors) > target and len(left) > 1 and len(steps) < 20:
         worst, before = left.pop(int(np.argmax(np.round(factors, 6)))), max(factors)
         factors = [np.exp(log / max(t.width, 1)) for t, log in zip(left, inflation(fit, left, apart=True), strict=True)]
@@ -117,7 +120,9 @@ def vif(
         tables.append(table("vif_dropout", f"Removing the worst term until none is above {target:g}", columns, steps))
     return Measurement(
         max(plain),
-        summary=f"the largest VIF against other variables is {number(max(own), 2)}, for {terms[int(np.argmax(own))].label}",
+        summary=(
+            f"the largest VIF against other variables is {number(max(own), 2)}, for {terms[int(np.argmax(own))].label}"
+        ),
         values={"terms": {term.name: row[2] for term, row in zip(terms, rows, strict=True)}},
         variant="" if fit.intercept else "uncentred",
         tables=tables,

@@ -175,7 +175,8 @@ def dynamic_error(fit: Fit) -> Measurement:
         root_mean_square(path.errors),
         two_sided(t, fit.df),
         abs(actual - projected) / typical,
-        f"from {start} the model projects {units} of {number(projected, digits)} for {finish}; the outcome was {number(actual, digits)}",
+        f"from {start} the model projects {units} of {number(projected, digits)} for {finish}; "
+        f"the outcome was {number(actual, digits)}",
         {"projected": projected, "actual": actual, "period": finish},
         tables=[table("horizons", "Dynamic error by horizon", columns, rows)],
     )

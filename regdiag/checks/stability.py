@@ -108,7 +108,8 @@ def break_scan(fit: Fit) -> Measurement:
     best.values["date"] = date = fit.timeline.label(stretch.order[cut])
     return measured(
         best,
-        f"a shift in {best.values['shifted']} from {date} would explain {percent(best.effect)} of the residual variance",
+        f"a shift in {best.values['shifted']} from {date} would explain "
+        f"{percent(best.effect)} of the residual variance",
         f"strongest of the dates and shifts{robust_form(fit)}",
         if_small(fit, lambda r: f"a break holding {percent(r**2)} of the residual variance"),
     )

@@ -8,7 +8,7 @@ from regdiag.errors import NotApplicable
 from regdiag.model.design import Variable
 from regdiag.model.fit import Fit, shared
 from regdiag.model.profile import autocorrelations, binned
-from regdiag.records.measurement import Measurement, table
+from regdiag.records.measurement import Bound, Measurement, table
 from regdiag.records.rules import AT_ALPHA, deciding, supporting
 from regdiag.records.wording import count, listing, number
 from regdiag.stats.linear import blocks, explained, inverse_root, standardised
@@ -28,11 +28,11 @@ def _default_lags(fit: Fit) -> int:
 def _kpss(series: np.ndarray, lags: int | None = None) -> Measurement:
     lags = min(int(4 * (len(series) / 100) ** 0.25), 24) if lags is None else lags
     test = stattools.kpss(standardised(series), "c", lags, result_object=True)
-    bound = "<" if test.pvalue <= 0.01 else ">" if test.pvalue >= 0.1 else ""
+    bound: Bound = "<" if test.pvalue <= 0.01 else ">" if test.pvalue >= 0.1 else ""
     summary = f"the statistic is {number(test.statistic)}, against a 5% critical value of 0.463"
     return Measurement(
         test.statistic, test.pvalue, None, summary, {"lags": lags}, f"level, {count(lags, 'lag')}", p_bound=bound
-    )  # type: ignore[arg-type]
+    )
 
 
 def _stochastic(fit: Fit) -> list[Variable]:

@@ -35,7 +35,8 @@ def replication(fit: Fit) -> Measurement:
     if not fit.plan.replication.path:
         raise NotApplicable("No coefficients were submitted.")
     submitted, labels = read_submission(fit.plan.replication.path, fit), fit.design.blueprint.labels
-    rows, wrong, wrong_errors = [], [], 0
+    rows: list[tuple[object, ...]] = []
+    wrong, wrong_errors = [], 0
     for each in submitted:
         at, error = each.column, each.std_error
         result = "not in the model"
@@ -94,7 +95,7 @@ def _reproducing_convention(fit: Fit, submitted: list[Submitted]) -> str | None:
             return None
 
     def reproduces(errors: np.ndarray) -> bool:
-        return all(each.std_error.matches(errors[each.column]) for each in submitted if each.std_error)
+        return all(each.std_error.matches(float(errors[each.column])) for each in submitted if each.std_error)
 
     groups = {fit.plan.data.entity, fit.plan.model.cluster, *(c for atom in fit.design.factors for c in atom.columns)}
     choices: list[tuple[str, dict[str, object]]] = [
@@ -137,11 +138,11 @@ def scenario_order(fit: Fit) -> Measurement:
     """The number of scenarios in [scenarios] order whose mean projection is not worse than the one before."""
     settings, paths = fit.plan.scenarios, [each.path for each in projections(fit)]
     sign = 1 if settings.worse == "higher" else -1
-    declared = paths[: len(settings.order)]
+    declared = [(path.name, float(np.mean(path.prediction))) for path in paths[: len(settings.order)]]
     wrong = [
-        f"'{severe.name}' ({number(np.mean(severe.prediction))}) is no worse than '{mild.name}' ({number(np.mean(mild.prediction))})"
-        for mild, severe in pairwise(declared)
-        if sign * (np.mean(severe.prediction) - np.mean(mild.prediction)) <= 0
+        f"'{severe}' ({number(worse)}) is no worse than '{mild}' ({number(better)})"
+        for (mild, better), (severe, worse) in pairwise(declared)
+        if sign * (worse - better) <= 0
     ]
     rows = [
         (

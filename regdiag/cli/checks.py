@@ -71,7 +71,10 @@ def _facts(check: "Check") -> Iterator[tuple[str, str]]:
 
 
 def _markdown(groups: dict[str, list["Check"]]) -> Iterator[str]:
-    yield "# The checks\n\nGenerated from the declarations by `make docs`. [The verdict](verdict.md) explains roles and thresholds."
+    yield (
+        "# The checks\n\nGenerated from the declarations by `make docs`. "
+        "[The verdict](verdict.md) explains roles and thresholds."
+    )
     yield "n is the number of rows used, k the number of coefficients, e the residuals and `m` the model in R."
     for title, members in groups.items():
         yield f"\n## {title}"

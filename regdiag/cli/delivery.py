@@ -89,7 +89,7 @@ def deliver(
             if studio is None:
                 return render_all(*arguments)
             studio.start(partial(render_all, parallel=True), *arguments)
-            return studio.result()  # type: ignore[no-any-return]
+            return studio.result()
 
         result = compute(progress)
         for path, _ in extra:

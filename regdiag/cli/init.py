@@ -36,6 +36,7 @@ def command(data: str, response: str | None, output: str, **flags: Any) -> int:
     else:
         write_atomically(output, content)
         click.echo(
-            f"Wrote {output}. {'Name the response in it, then run' if not response else 'Run'}: regdiag validate --config {output}"
+            f"Wrote {output}. {'Name the response in it, then run' if not response else 'Run'}: "
+            f"regdiag validate --config {output}"
         )
     return 0

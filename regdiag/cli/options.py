@@ -12,12 +12,15 @@ from regdiag.errors import InputError
 Command = TypeVar("Command", bound=Callable[..., Any])
 # Each flag that stands for one key of the config, with that key's section.
 SECTIONS = {
-    **dict.fromkeys(["time", "entity", "id", "order_by", "delimiter", "decimal", "encoding", "date_format", "sheet", "header_line"], "data"),
+    **dict.fromkeys(
+        ["time", "entity", "id", "order_by", "delimiter", "decimal", "encoding", "date_format", "sheet", "header_line"],
+        "data",
+    ),
     **dict.fromkeys(["estimator", "weights", "covariance", "hac_lags", "cluster"], "model"),
     **dict.fromkeys(["train_start", "train_end", "test_end", "holdout"], "sample"),
     "alpha": "policy",
     "window": "monitor",
-}  # fmt: skip
+}
 # What does not change the results is left out of the command that the report records.
 DELIVERY = ("outputs", "freeze", "history", "quiet", "fail_on", "templates")
 
@@ -84,7 +87,9 @@ outputs = click.option(
     "outputs",
     multiple=True,
     metavar="FILE",
-    help="A report: .html, .pdf, .json, .md, .xml or .csv; '-' prints the JSON. May hold {date} or {period}. Repeatable.",
+    help=(
+        "A report: .html, .pdf, .json, .md, .xml or .csv; '-' prints the JSON. May hold {date} or {period}. Repeatable."
+    ),
 )
 history = click.option("--history", metavar="DIR", help="Keep a record of each run here, and report what changed.")
 

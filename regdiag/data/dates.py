@@ -171,7 +171,11 @@ def _day_or_month_first(fields: dict[str, pa.Array], name: str, cite: Locate) ->
             f"The time column '{name}' mixes day-first and month-first dates: {cite(int(failures['month'].argmax()))} "
             f"and {cite(int(failures['day'].argmax()))}. Write them all one way."
         )
-    if len(possible) == 2 and fields["mark"][0].as_py() != "." and not np.array_equal(*readings.values()):
+    if (
+        len(possible) == 2
+        and fields["mark"][0].as_py() != "."
+        and not np.array_equal(readings["day"], readings["month"])
+    ):
         # 01/02, 01/03, 01/04 are the firsts of months: nobody samples the first twelve days of each January.
         possible = [
             first for first in readings if not np.any(readings[first] - month_stamps(months_of(readings[first])))

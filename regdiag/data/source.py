@@ -7,6 +7,7 @@ import io
 import zlib
 from collections.abc import Collection
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -18,7 +19,7 @@ from regdiag.errors import InputError, suggest
 from regdiag.files import GIB, read_bytes
 from regdiag.records.plan import DataSettings
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 MAX_DATA_BYTES = 4 * GIB
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

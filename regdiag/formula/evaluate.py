@@ -183,7 +183,8 @@ class Scope:
         inputs = [(name, self.frame.columns[name][source_row : source_row + 1]) for name in sorted(node.columns)]
         held = " and ".join(f"{name} is {exact(v[0])}" for name, v in inputs if not isinstance(v, Labels))
         return InputError(
-            f"{node.source} is undefined or too large at {self.frame.locate(source_row)}, where {held or 'it is used'}. "
+            f"{node.source} is undefined or too large at {self.frame.locate(source_row)}, "
+            f"where {held or 'it is used'}. "
             "Correct the value, declare it under [data] missing, or use another transform."
         )
 

@@ -31,7 +31,10 @@ def evidence(check: CheckResult) -> str:
 
 
 def _with_p(text: str, check: CheckResult) -> str:
-    return f"{text.removesuffix('.')} ({'adjusted ' * (check.rule.tried > 1)}{p_clause(check.rule.adjusted_p, check.p_bound)})."
+    return (
+        f"{text.removesuffix('.')} ({'adjusted ' * (check.rule.tried > 1)}"
+        f"{p_clause(check.rule.adjusted_p, check.p_bound)})."
+    )
 
 
 def judge_areas(checks: Sequence[CheckResult]) -> list[AreaResult]:

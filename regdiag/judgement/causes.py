@@ -62,7 +62,8 @@ CAUSES: dict[Area, Cause] = {
     "multicollinearity": Cause(
         "collinear_terms",
         "Some predictors appear to overlap",
-        "Their separate effects cannot be told apart, and their signs may be arbitrary. Predictions are little affected.",
+        "Their separate effects cannot be told apart, and their signs may be arbitrary. "
+        "Predictions are little affected.",
         ("inference",),
     ),
     "stationarity": Cause(

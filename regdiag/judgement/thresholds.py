@@ -56,7 +56,7 @@ def judge_check(outcome: Outcome, config: Config, context: Context) -> CheckResu
     about: dict[str, Any] = {
         key: getattr(check, key) for key in ("id", "area", "title", "asks", "advice", "finding", "r", "reference")
     }
-    rule = AppliedRule(**limits, text=describe(limits, check.wants_rejection), origin=origin)  # type: ignore[arg-type]
+    rule = AppliedRule(**limits, text=describe(limits, check.wants_rejection), origin=origin)
     if measured is None:
         status: Status = "error" if outcome.error else "skipped"
         return CheckResult(**about, status=status, role=role, rule=rule, reason=outcome.error or outcome.skipped)

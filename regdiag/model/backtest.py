@@ -37,6 +37,7 @@ def backtest(fit: Fit) -> Trial | None:
     if fit.exact:
         return None
     timeline = fit.design.timeline
+    trial: Trial | None
     if len(fit.design.holdout):
         trial = _holdout(fit)
     elif timeline is not None and np.ptp(timeline.periods) >= 3:

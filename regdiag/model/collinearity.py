@@ -5,6 +5,7 @@ from scipy.linalg import lapack
 
 from regdiag.model.blueprint import TermColumns
 from regdiag.model.fit import Fit, shared
+from regdiag.stats.linear import triangle_of
 
 
 def inflation(fit: Fit, terms: list[TermColumns], apart: bool) -> list[float]:
@@ -16,12 +17,10 @@ def inflation(fit: Fit, terms: list[TermColumns], apart: bool) -> list[float]:
         columns = columns / np.linalg.norm(columns, axis=0)
         ends = np.cumsum([term.width for term in model])
         places = {term: slice(end - term.width, end) for term, end in zip(model, ends, strict=True)}
-        return columns, lapack.dtrtri(np.linalg.qr(columns, mode="r"))[0], places
+        return columns, lapack.dtrtri(triangle_of(columns))[0], places
 
     def log_volume(vectors: np.ndarray) -> float:
-        lengths = (
-            np.linalg.norm(vectors, axis=0) if vectors.shape[1] == 1 else np.linalg.qr(vectors, mode="r").diagonal()
-        )
+        lengths = np.linalg.norm(vectors, axis=0) if vectors.shape[1] == 1 else triangle_of(vectors).diagonal()
         return float(2 * np.log(np.abs(lengths)).sum())
 
     whole, logs = factors(terms), []

@@ -172,7 +172,8 @@ class _Ledger:
         if (left := int(self.kept.sum())) < least:
             lost = listing(f"{number:,} ({reason})" for reason, number in self.dropped.items())
             raise InputError(
-                f"There {'is' if left == 1 else 'are'} {count(left, 'usable row')}{purpose}, and the fit needs at least "
+                f"There {'is' if left == 1 else 'are'} {count(left, 'usable row')}{purpose}, "
+                "and the fit needs at least "
                 f"{least} rows. {f'Left out: {lost}.' if lost else 'Add rows or remove terms.'}"
             )
 
@@ -215,8 +216,10 @@ def _levels(atom: Node, labels: Labels, declared: bool) -> list[str]:
         )
     if len(levels) > max(0.9 * n if declared else n / 2, 8):
         raise InputError(
-            f"{atom.label} has {len(levels):,} different values in {n:,} rows (such as '{levels[0][:30]}'), so it looks like "
-            "an id or a date, not a factor. Take it out of the formula; dates belong in --time, and trend() counts them."
+            f"{atom.label} has {len(levels):,} different values in {n:,} rows "
+            f"(such as '{levels[0][:30]}'), so it looks like "
+            "an id or a date, not a factor. Take it out of the formula; "
+            "dates belong in --time, and trend() counts them."
         )
     if (reference := atom.options.get("ref")) is None:
         return levels

@@ -29,7 +29,7 @@ def shared(compute: Callable[["Fit"], Result]) -> Callable[["Fit"], Result]:
             with fit.locks.setdefault(compute, threading.Lock()):
                 if compute not in fit.memo:
                     fit.memo[compute] = compute(fit)
-        return fit.memo[compute]  # type: ignore[no-any-return]
+        return fit.memo[compute]
 
     return cached
 

@@ -79,7 +79,8 @@ def _project(fit: Fit, name: str, part: Part) -> Projection:
     forecast = predictor.dynamic(frame, rows)
     if (failed := ~np.isfinite(forecast.prediction)).any():
         raise InputError(
-            f"Scenario '{name}' cannot be projected at {frame.locate(rows[failed.argmax()])}: a predictor is missing or "
+            f"Scenario '{name}' cannot be projected at {frame.locate(rows[failed.argmax()])}: "
+            "a predictor is missing or "
             "undefined there, or the scenario does not follow on from the data without a gap."
         )
     values = predictor_values(predictor, distributions(fit), frame, rows)

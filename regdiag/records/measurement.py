@@ -7,6 +7,7 @@ from msgspec import Struct
 from regdiag.records.rules import CheckInfo
 
 Kind = Literal["text", "number", "precise", "count", "p", "percent"]
+Bound = Literal["", "<", ">"]
 MAX_TABLE_ROWS = 60
 
 
@@ -42,7 +43,7 @@ class Measurement(Struct, frozen=True):
     variant: str = ""
     tables: list[Table] = []
     tried: float = 1  # the p-value is the smallest of this many
-    p_bound: Literal["", "<", ">"] = ""
+    p_bound: Bound = ""
     limited: float | None = None  # what warn_above and its kin compare, where that is not the statistic
     informational: str = ""  # why the number cannot be judged for this model
     doubt: str = ""  # why the number can at most warn

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager, rc_context, rcParamsDefault
@@ -69,7 +70,7 @@ def warm_up() -> None:
 
 
 @cache
-def _style() -> dict[str, object]:
+def _style() -> dict[Any, Any]:
     installed = {font.name for font in font_manager.fontManager.ttflist}
     families = [name for name in FONTS if name in installed][:1] + [name for name in OTHER_SCRIPTS if name in installed]
     return {
@@ -83,7 +84,7 @@ def _style() -> dict[str, object]:
 
 def _draw(jobs: list[Job]) -> list[tuple[str, bool]]:
     # The user's own matplotlibrc must not change a report, or reach for LaTeX.
-    with rc_context({**rcParamsDefault, **_style(), "backend": "agg"}):  # type: ignore[arg-type]
+    with rc_context({**rcParamsDefault, **_style(), "backend": "agg"}):
         easel = _Easel()
         return [easel.draw(*job) for job in jobs]
 
@@ -115,7 +116,7 @@ class _Easel:
             *self.figure.artists,
         ]:
             artist.remove()
-        image = Image.frombuffer("RGBA", self.canvas.get_width_height(), self.canvas.buffer_rgba()).convert("RGB")  # type: ignore[arg-type]
+        image = Image.frombuffer("RGBA", self.canvas.get_width_height(), self.canvas.buffer_rgba()).convert("RGB")
         content = io.BytesIO()
         image.quantize(palette=layers.palette(), dither=Image.Dither.NONE).save(content, "PNG", compress_level=4)
         missing = any("missing from font" in str(warning.message) for warning in raised or [])
@@ -126,7 +127,9 @@ class _Easel:
         figure, axes = self.figure, self.axes
         (left, right), (bottom, top) = scales.limits(panel)
         if panel.y_names:
-            y_ticks = {at: shorten(name, int(0.5 * width / CHARACTER)) for at, name in enumerate(panel.y_names)}
+            y_ticks: scales.Ticks = {
+                at: shorten(name, int(0.5 * width / CHARACTER)) for at, name in enumerate(panel.y_names)
+            }
         else:
             y_ticks = scales.number_ticks(bottom, top, 4)
         margin = max(map(len, y_ticks.values()), default=1) * CHARACTER + 0.08 + 0.16 * bool(panel.y_label)
@@ -142,8 +145,8 @@ class _Easel:
         axes.set_position((margin / width, below / height, across / width, up / height))
         axes.set(xlim=(left, right), ylim=(bottom, top))
 
-        def write(x: float, y: float, text: str, **style: object) -> None:
-            figure.text(x / width, y / height, text, color=COLOURS["label"], **style)  # type: ignore[arg-type]
+        def write(x: float, y: float, text: str, **style: Any) -> None:
+            figure.text(x / width, y / height, text, color=COLOURS["label"], **style)
 
         for value, text in y_ticks.items():
             write(margin - 0.05, below + up * (value - bottom) / (top - bottom) - 0.035, text, ha="right")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -66,23 +67,23 @@ def key(figure: Figure, x: np.ndarray, y: float, layer: Layer) -> None:
     figure.add_artist(Line2D(x, [y, y], color=COLOURS[layer.tone], linewidth=1.4, dashes=DASHES.get(layer.tone, ())))
 
 
-def _segments(axes: Axes, lines: object, colour: str, width: float, **style: object) -> None:
-    axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, **style), autolim=False)  # type: ignore[arg-type]
+def _segments(axes: Axes, lines: Any, colour: str, width: float, **style: Any) -> None:
+    axes.add_collection(LineCollection(lines, colors=colour, linewidths=width, **style), autolim=False)
 
 
-def _between(x0: object, y0: object, x1: object, y1: object) -> np.ndarray:
-    return np.stack(np.broadcast_arrays(x0, y0, x1, y1), axis=-1).reshape(-1, 2, 2)  # type: ignore[call-overload]
+def _between(x0: Any, y0: Any, x1: Any, y1: Any) -> np.ndarray:
+    return np.stack(np.broadcast_arrays(x0, y0, x1, y1), axis=-1).reshape(-1, 2, 2)
 
 
-def _rectangles(axes: Axes, x0: object, y0: object, x1: object, y1: object, fill: object, edge: str) -> None:
+def _rectangles(axes: Axes, x0: Any, y0: Any, x1: Any, y1: Any, fill: Any, edge: str) -> None:
     corners = np.concatenate([_between(x0, y0, x1, y0), _between(x1, y1, x0, y1)], axis=1)
     axes.add_collection(
         PolyCollection(list(corners), facecolors=[fill], edgecolors=edge, linewidths=0.6), autolim=False
     )
 
 
-def _dots(axes: Axes, x: object, y: object, colour: str, size: float, alpha: float = 1.0) -> None:
-    axes.add_line(Line2D(x, y, linestyle="", marker="o", markersize=size, markeredgewidth=0, color=colour, alpha=alpha))  # type: ignore[arg-type]
+def _dots(axes: Axes, x: Any, y: Any, colour: str, size: float, alpha: float = 1.0) -> None:
+    axes.add_line(Line2D(x, y, linestyle="", marker="o", markersize=size, markeredgewidth=0, color=colour, alpha=alpha))
 
 
 def _points(axes: Axes, layer: Layer, colour: str) -> None:

@@ -83,7 +83,7 @@ def _date_ticks(low: float, high: float, most: int) -> Ticks:
 def x_ticks(panel: Panel, low: float, high: float, room: float) -> tuple[Ticks, bool]:
     """Ticks that fit into `room` characters, and whether their labels must stand on end."""
     if panel.x_names:
-        ticks: Ticks = dict(enumerate(panel.x_names))  # type: ignore[arg-type]
+        ticks: Ticks = dict(enumerate(panel.x_names))
         if any(layer.kind != "line" for layer in panel.layers[:1]):
             each = int(room / len(ticks)) - 1
             upright = each < min(max(map(len, panel.x_names)), 8)

@@ -59,7 +59,8 @@ def terminal_summary(
         lines += [
             "",
             *(
-                f"  {name}  {paint(f'{each.verdict:<10}', each.verdict)} {_cut(printable(each.model.formula), width - 17)}"
+                f"  {name}  {paint(f'{each.verdict:<10}', each.verdict)} "
+                f"{_cut(printable(each.model.formula), width - 17)}"
                 for name, each in _models(document)
             ),
         ]
@@ -98,7 +99,8 @@ def markdown(document: Document) -> bytes:
     for name, results in _models(document):
         lines += [f"## Model {name}: {results.verdict}", ""] * bool(name)
         lines += [
-            f"Model: {safe(results.model.formula)}, on {count(results.data.rows_used, 'row')} of {safe(results.data.source)}.",
+            f"Model: {safe(results.model.formula)}, on {count(results.data.rows_used, 'row')} "
+            f"of {safe(results.data.source)}.",
             "",
         ]
         lines += [f"- {safe(change)}" for change in results.history.changes] + [""] if results.history else []
@@ -107,11 +109,13 @@ def markdown(document: Document) -> bytes:
         lines += [""]
         for place, finding in enumerate(results.findings, 1):
             lines += [
-                f"{place}. **{safe(finding.title)}** ({finding.severity}). {safe(finding.evidence[0])} {safe(finding.consequence)} {safe(finding.action)}"
+                f"{place}. **{safe(finding.title)}** ({finding.severity}). {safe(finding.evidence[0])} "
+                f"{safe(finding.consequence)} {safe(finding.action)}"
             ]
         lines += ["", *(f"- {safe(line)}" for line in results.policy.exceptions), ""]
     lines += [
-        f"Run {document.provenance.run_id} of {document.provenance.as_of}, regdiag {document.provenance.versions['regdiag']}."
+        f"Run {document.provenance.run_id} of {document.provenance.as_of}, "
+        f"regdiag {document.provenance.versions['regdiag']}."
     ]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines) + "\n").encode()
 
@@ -155,7 +159,7 @@ def junit(document: Document) -> bytes:
             else:
                 ElementTree.SubElement(case, "system-out").text = f"{check.status}: {message}"
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"  # type: ignore[no-any-return]
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"
 
 
 def checks_csv(document: Document) -> bytes:

@@ -95,7 +95,8 @@ def between_groups(sums: np.ndarray, counts: np.ndarray, squares: float) -> tupl
 def quadrature(x: np.ndarray, points: int = 12) -> tuple[np.ndarray, np.ndarray]:
     """A few nodes and weights with the same first 2 x `points` - 1 moments as the sample (Golub and Welsch)."""
     before, current = np.zeros_like(x), np.full_like(x, len(x) ** -0.5)
-    centres, links = [], [0.0]
+    centres: list[float] = []
+    links = [0.0]
     while len(centres) < min(points, len(x)):
         centres.append(float(x @ current**2))
         following = (x - centres[-1]) * current - links[-1] * before

@@ -20,7 +20,7 @@ def _thread_pools() -> ThreadpoolController:
 
 def blas_threads(count: int) -> AbstractContextManager[object]:
     """Work that is already spread over the cores runs faster without the library's own threads."""
-    return _thread_pools().limit(limits=count, user_api="blas")  # type: ignore[no-any-return]
+    return _thread_pools().limit(limits=count, user_api="blas")
 
 
 def blocks(n: int, width: int) -> Iterator[slice]:
@@ -71,6 +71,10 @@ class Moments:
 def take_rows(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
     # Column by column, which suits a matrix in Fortran order.
     return np.stack([column[rows] for column in matrix.T]).T
+
+
+def triangle_of(matrix: np.ndarray) -> np.ndarray:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def inverse_root(gram: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack
 
-from regdiag.stats.linear import take_rows
+from regdiag.stats.linear import take_rows, triangle_of
 
 STAGE_CELLS = 2**16
 
@@ -16,7 +16,7 @@ def recursive_residuals(basis: np.ndarray, residuals: np.ndarray, order: np.ndar
         return np.column_stack([take_rows(basis, order[start:stop]), residuals[order[start:stop]]])
 
     def absorb(triangle: np.ndarray, more: np.ndarray) -> np.ndarray:
-        return np.linalg.qr(np.vstack([triangle, more]), mode="r")
+        return triangle_of(np.vstack([triangle, more]))
 
     # Gallop, then bisect, to the last prefix that is still short of full rank.
     largest = max(STAGE_CELLS // k, 4 * k)

@@ -151,7 +151,7 @@ def _common_forecasts(named: dict[str, Assessment]) -> dict[str, Forecast]:
 
 
 def diebold_mariano(first: np.ndarray, second: np.ndarray, periods: np.ndarray) -> tuple[float, float] | None:
-    """One step ahead, on squared errors averaged within each period, with Harvey, Leybourne and Newbold's correction."""
+    """One step ahead, on squared errors averaged within each period, with the small-sample correction."""
     groups = np.unique(periods, return_inverse=True)[1]
     losses = np.bincount(groups, first**2 - second**2) / np.bincount(groups)
     if len(losses) < 3 or not losses.std() > 1e-12 * np.mean(first**2):

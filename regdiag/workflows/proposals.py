@@ -80,6 +80,10 @@ def _formula(
     return Proposal(title, {"model": {"formula": min(texts, key=len)}}, cost, log_slope)
 
 
+def _without(sources: set[str]) -> Callable[[Node], str | None]:
+    return lambda atom: None if atom.source in sources else atom.source
+
+
 def _variable(fit: Fit, source: str) -> Variable:
     return next(variable for variable in fit.design.numeric if variable.node.source == source)
 
@@ -95,12 +99,9 @@ def _linearity(fit: Fit, found: Found) -> Iterator[Proposal]:
     elif curve.get("variables"):
         yield from _curves(fit, _variable(fit, curve["variables"][0]), curve["kind"])
     # A curve over the whole range shows in the tails too, and needs no hinge.
-    if (
-        "tail_bend" in found
-        and found["tail_bend"].status in FLAGGED
-        and (not curve or found["tail_bend"].statistic > found["curvature"].statistic / 2)
-    ):  # type: ignore[operator]
-        yield _hinge(fit, _variable(fit, found["tail_bend"].values["variables"][0]), found["tail_bend"].values["side"])
+    tail, whole = found.get("tail_bend"), (found["curvature"].statistic or 0) if curve else 0
+    if tail and tail.status in FLAGGED and (tail.statistic or 0) > whole / 2:
+        yield _hinge(fit, _variable(fit, tail.values["variables"][0]), tail.values["side"])
     yield from _new_scale(fit, found)
     if curve.get("kind") == "fitted" and 1 < len(fit.design.numeric) <= 6:
         sources = [variable.node.source for variable, bins in binned(fit) if len(bins.counts) > 2]
@@ -129,7 +130,7 @@ def _curves(fit: Fit, variable: Variable, kind: str) -> Iterator[Proposal]:
         }
         crossed = {atom.source for term in fit.design.blueprint.formula.terms if len(term) > 1 for atom in term}
         if not alone & crossed:
-            yield _formula(fit, f"Fit a spline in {label}", [spline], lambda a: None if a.source in alone else a.source)
+            yield _formula(fit, f"Fit a spline in {label}", [spline], _without(alone))
 
 
 def _hinge(fit: Fit, variable: Variable, side: str) -> Proposal:
@@ -203,13 +204,8 @@ def _independence(fit: Fit, found: Found) -> Iterator[Proposal]:
         if check and check.status in FLAGGED:
             name = check.values["column"]
             if not isinstance(groups := orderings(fit)[name], Labels):
-                reads = frozenset({(name, 0)})
-                yield _formula(
-                    fit,
-                    f"Fit a spline in {name}",
-                    [f"ns({quoted(name)}, df=4)"],
-                    lambda a, r=reads: None if a.reads == r else a.source,
-                )  # type: ignore[misc]
+                curved = {atom.source for atom in formula.atoms if atom.reads == {(name, 0)}}
+                yield _formula(fit, f"Fit a spline in {name}", [f"ns({quoted(name)}, df=4)"], _without(curved))
                 continue
             if len(groups.levels) <= MAX_NEW_DUMMIES:
                 yield _formula(fit, f"Add {name} as a factor", [f"C({quoted(name)})"])
@@ -287,7 +283,7 @@ def _stationarity(fit: Fit, _: Found) -> Iterator[Proposal]:
     def differenced(atom: Node) -> str | None:
         if atom.source in levels:
             return atom.source
-        steps = np.diff(fit.design.scope.value(atom), axis=0)[fit.timeline.follows]  # type: ignore[arg-type]
+        steps = np.diff(np.asarray(fit.design.scope.value(atom)), axis=0)[fit.timeline.follows]
         return None if np.ptp(steps) <= 1e-9 * np.abs(steps).max() else f"diff({_inner(atom)})"  # a trend has gone
 
     response = f"diff({fit.design.blueprint.formula.response.source})"
@@ -304,9 +300,7 @@ def _multicollinearity(fit: Fit, found: Found) -> Iterator[Proposal]:
         if len(term.atoms) == term.width == 1 and term.atoms[0] not in fit.design.factors
     ]
     for atom in atoms[:2]:
-        yield _formula(
-            fit, f"Drop {atom.label}", rewrite=lambda each, a=atom: None if each.source == a.source else each.source
-        )  # type: ignore[misc]
+        yield _formula(fit, f"Drop {atom.label}", rewrite=_without({atom.source}))
     if len(atoms) < 2:
         return
     sources, names = {atom.source for atom in atoms}, listing(atom.label for atom in atoms)
@@ -316,7 +310,7 @@ def _multicollinearity(fit: Fit, found: Found) -> Iterator[Proposal]:
 
     def combined(title: str, weights: list[str]) -> Proposal:
         text = parse_expression(" + ".join(weights).replace("+ -", "- "), str).source
-        return _formula(fit, title, [f"I({text})"], lambda atom: None if atom.source in sources else atom.source)
+        return _formula(fit, title, [f"I({text})"], _without(sources))
 
     spreads = [column.std() for column in columns]
     if max(spreads) < 1.5 * min(spreads):

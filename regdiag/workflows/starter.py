@@ -77,7 +77,8 @@ def starter_config(table: Table, path: str, response: str | None) -> str:
         "[data]",
         *(f"{key} = {toml_value(value)}" for key, value in data.items() if value is not None),
         *['# time = "date"          # the column that orders the rows, if there is one'] * (survey.time is None),
-        f"# missing = {toml_value(codes or [-999])}       # codes that mean 'unknown'{': these occur in the file' * bool(codes)}",
+        f"# missing = {toml_value(codes or [-999])}       # codes that mean "
+        f"'unknown'{': these occur in the file' * bool(codes)}",
         "",
         "[model]",
         *[f"# Replace {PLACEHOLDER} by one of: {listing([quoted(n) for n in usable if n in numeric], 12)}."]
@@ -116,7 +117,8 @@ def _usable(columns: dict[str, Values], survey: _Survey, response: str | None) -
     """Columns that can stand together in one design: no ids, constants, mostly empty or redundant ones."""
     n = max((len(is_missing(values)) for values in columns.values()), default=0)
     rows = np.unique(np.linspace(0, n - 1, min(n, 5000)).astype(int))
-    basis, usable, complete = np.full((len(rows), 1), max(len(rows), 1) ** -0.5), [], np.ones(n, dtype=bool)
+    basis, complete = np.full((len(rows), 1), max(len(rows), 1) ** -0.5), np.ones(n, dtype=bool)
+    usable: list[str] = []
     for name, values in columns.items():
         distinct = len(as_labels(values[rows]).observed().levels)
         if distinct == len(rows) and (isinstance(values, Labels) or re.search(ID_NAMES, name)):

@@ -19,7 +19,7 @@ CHECK_NUMBERS = ("id", "statistic", "p_value", "effect", "values")
 
 def open_results(path: str | Path) -> Results | Comparison:
     content = read_bytes(path, "results file")
-    kind = (
+    kind: type[Any] = (
         Comparison
         if from_json(content, dict, "schema_version", RESULTS_VERSION, path).get("kind") == "comparison"
         else Results
@@ -45,12 +45,14 @@ def recorded_settings(recorded: Results | Comparison, path: str | Path, has_data
             settings[section][key] = located(settings[section][key], path)
     if not has_data and settings.get("data", {}).get("path", "-") == "-":
         raise InputError("The run's data did not come from a file. Give it after the results file.")
-    return settings  # type: ignore[no-any-return]
+    return settings
 
 
 def verification(recorded: Results | Comparison, rerun: Results | Comparison) -> Verification:
     olds, news = (each.models if isinstance(each, Comparison) else [each] for each in (recorded, rerun))
-    data, numbers, verdicts = [], [], []
+    data: list[str] = []
+    numbers: list[str] = []
+    verdicts: list[str] = []
     for old, new in zip(olds, news, strict=True):
         numbers += _differences(_numbers(old), _numbers(new), "")
         verdicts += _differences(_statuses(old), _statuses(new), "")

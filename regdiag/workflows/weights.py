@@ -81,8 +81,11 @@ def _by_number(text: str, x: np.ndarray, squares: np.ndarray) -> tuple[str, int]
         {less(within): held - float(middle)},
         {less(within): held - float(middle), f"abs{less(within)}": np.abs(held - float(middle))},
         {f"({text} > {cut})": 1.0 * (at > float(cut)) for cut in dict.fromkeys(inner)},
-        {f"({text} > {cut})": 1.0 * (at > float(cut)) for cut in dict.fromkeys(constant(v, scale) for v in np.quantile(x, np.arange(1, 10) / 10))},
-    ]  # fmt: skip
+        {
+            f"({text} > {cut})": 1.0 * (at > float(cut))
+            for cut in dict.fromkeys(constant(v, scale) for v in np.quantile(x, np.arange(1, 10) / 10))
+        },
+    ]
     if bins.low > 0 and float(middle) > 0:
         shapes.append({f"log({text} / {middle})": np.log(at / float(middle))})
     fits = [_log_variance(np.column_stack(list(shape.values())), variances, bins.counts) for shape in shapes]

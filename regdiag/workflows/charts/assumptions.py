@@ -119,7 +119,10 @@ def _by_predictor(fit: Fit, results: Results) -> Iterator[Chart]:
     for atom, groups in list(design.factors.items())[:MAX_FACTORS]:
         for name, values, guide in ((response, design.y, []), ("Residual", fit.residuals, [ZERO])):
             layers, names = marks.boxes(groups, values)
-            title = f"{name} by {atom.label}{shown_of(len(names), len(groups.levels), 'most extreme').replace(' These are the', ':')}"
+            title = (
+                f"{name} by {atom.label}"
+                f"{shown_of(len(names), len(groups.levels), 'most extreme').replace(' These are the', ':')}"
+            )
             panels.append(Panel(layers + guide, title=title.removesuffix("."), x_names=names))
     if panels:
         caption = "Boxes span the quartiles, whiskers the middle 90%, and dots mark the extremes."
@@ -177,7 +180,10 @@ def _cusum(fit: Fit, results: Results) -> Iterator[Chart]:
     x, path = timeline.stamps[-len(errors) :][kept], np.cumsum(errors)[kept] / errors.std(ddof=1) / np.sqrt(len(errors))
     limit = CUSUM_LINE * (1 + 2 * (kept + 1) / len(errors))
     layers = [Layer("band", x, low=-limit, high=limit, tone="muted"), ZERO, Layer("line", x, path)]
-    caption = f"The path {'leaves' if np.any(np.abs(path) > limit) else 'stays inside'} its 5% band. {said(results, 'break_scan')}"
+    caption = (
+        f"The path {'leaves' if np.any(np.abs(path) > limit) else 'stays inside'} "
+        f"its 5% band. {said(results, 'break_scan')}"
+    )
     panel = Panel(layers, y_label="Cumulated error", x_dates=timeline.calendar.dated)
     yield Chart(
         "cusum",

@@ -57,7 +57,7 @@ def _smoother(x: np.ndarray, y: np.ndarray, counts: np.ndarray, variance: float)
         return []
     n, order = counts.sum(), np.argsort(x)
     ends = x[order][np.searchsorted(np.cumsum(counts[order]), [2, n - 1] if n < 500 else [0.001 * n, 0.999 * n])]
-    at = np.linspace(*ends, 40)
+    at = np.linspace(ends[0], ends[1], 40)
     offsets = (x - at[:, None]) / np.ptp(x)
     nearest = np.sort(np.abs(offsets), axis=1)
     span = np.clip(2.2 * n**-0.25, 0.15, 0.8)

@@ -88,10 +88,8 @@ def _front(fit: Fit, results: Results) -> Iterator[Chart]:
             panel = replace(panel, layers=[*_path(frame, forecast, name), _recent_actuals(fit, forecast, context), cut])
         yield Chart("front", "front", f"Backtest of {units} on the holdout", "", [panel], INSIDE, 1, height)
     elif _over_time(frame, fit.design.rows) and len(time_axis(fit)[1]) == fit.n:
-        actual, fitted = (
-            marks.series(fit.timeline, time_axis(fit), y, tone)[-1]
-            for y, tone in ((fit.design.y, "data"), (fit.fitted, "model"))
-        )  # type: ignore[arg-type]
+        actual = marks.series(fit.timeline, time_axis(fit), fit.design.y)[-1]
+        fitted = marks.series(fit.timeline, time_axis(fit), fit.fitted, "model")[-1]
         layers = [replace(actual, name="Actual"), replace(fitted, name="Fitted")]
         panel = Panel(layers, y_label=results.model.response, x_dates=fit.timeline.calendar.dated)
         yield Chart(
@@ -120,7 +118,10 @@ def _front(fit: Fit, results: Results) -> Iterator[Chart]:
 def _errors_caption(results: Results) -> str:
     assert results.backtest is not None
     errors = results.backtest.one_step
-    return f"{results.backtest.description}. The RMSE is {number(errors.rmse)}, and {percent(errors.coverage)} of outcomes fall inside their interval."
+    return (
+        f"{results.backtest.description}. The RMSE is {number(errors.rmse)}, "
+        f"and {percent(errors.coverage)} of outcomes fall inside their interval."
+    )
 
 
 def _backtest(fit: Fit, results: Results) -> Iterator[Chart]:
@@ -153,7 +154,10 @@ def _coefficients(fit: Fit, results: Results) -> Iterator[Chart]:
             layers += [Layer("band", x, low=y - margin, high=y + margin, tone=tone), Layer("line", x, y, tone)]  # type: ignore[arg-type]
         panels.append(Panel(layers, title=fit.design.blueprint.labels[at], x_dates=fit.timeline.calendar.dated))
     if panels:
-        caption = f"Orange: rolling windows of 40% of the rows. Blue: all rows to date. Bands are two standard errors. {marks.said(results, 'sign_stability')}"
+        caption = (
+            "Orange: rolling windows of 40% of the rows. Blue: all rows to date. Bands are two "
+            f"standard errors. {marks.said(results, 'sign_stability')}"
+        )
         caption += shown_of(len(panels), len(known), "with the largest t")
         healthy = "The bands contain the dashed full-sample estimate."
         yield Chart(
