@@ -42,7 +42,7 @@ def test_squared_recursive_residuals_add_up_to_the_sse_over_many_stages():
 def test_branch_and_bound_finds_the_best_of_all_splits(seed):
     x, y, basis, e = regression(250, 4, seed, late=100 * (seed % 2))
     losses = {cut: sse(x[:cut], y[:cut]) + sse(x[cut:], y[cut:]) for cut in range(37, 214)}
-    assert best_split(basis, e, 37)[0] == min(losses, key=losses.get)
+    assert best_split(basis, e, 37).first.n == min(losses, key=losses.get)
 
 
 @pytest.mark.parametrize(("df", "critical"), [(1, 8.85), (2, 11.79), (5, 18.35), (10, 27.03)])

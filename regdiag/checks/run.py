@@ -25,13 +25,12 @@ def run_checks(checks: Sequence[Check], subject: Any, plan: Plan, cells: int = 0
     def run(check: Check) -> Outcome:
         return _run(check, subject, plan)
 
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), blas_threads(1):
         if cells < THREADED_CELLS:
             return list(map(run, checks))
         pool = ThreadPoolExecutor(3)  # for two cores: one is often waiting for work that it shares
         try:
-            with blas_threads(1):
-                return list(pool.map(run, checks))
+            return list(pool.map(run, checks))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 

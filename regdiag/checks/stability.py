@@ -17,7 +17,7 @@ from regdiag.records.measurement import Measurement
 from regdiag.records.plan import When
 from regdiag.records.rules import AT_ALPHA, deciding, supporting
 from regdiag.records.wording import number, percent
-from regdiag.stats.breaks import best_split, cusum_tail, sup_wald_tail
+from regdiag.stats.breaks import Split, best_split, cusum_tail, sup_wald_tail
 from regdiag.stats.linear import Moments
 from regdiag.stats.tails import f_ratio, f_tail
 
@@ -39,7 +39,7 @@ def _split_test(fit: Fit, parts: list[Moments]) -> tuple[float, float, float] | 
 
 
 @shared
-def _best_split(fit: Fit) -> tuple[int, Moments, Moments] | None:
+def _best_split(fit: Fit) -> Split | None:
     edge = max(int(TRIM * fit.n), fit.k + 1)
     return best_split(fit.basis, fit.residuals, edge) if 2 * edge <= fit.n else None
 
@@ -104,7 +104,7 @@ def break_scan(fit: Fit) -> Measurement:
     if at >= 0:
         cut = _nearest_best(fit, directions[:, at], {each: room[at] for each, room in rooms.items()}, cut)
     elif not one_series(fit) and (split := _best_split(fit)):
-        cut = split[0]
+        cut = split.first.n
     best.values["date"] = date = fit.timeline.label(stretch.order[cut])
     return measured(
         best,
@@ -194,17 +194,17 @@ def chow(
 )
 def sup_f(fit: Fit) -> Measurement:
     """The largest Wald statistic (k times Chow's F) over every split in the middle 70%, with its asymptotic p-value."""
-    if (split := _best_split(fit)) is None or (test := _split_test(fit, list(split[1:]))) is None:
+    if (split := _best_split(fit)) is None or (test := _split_test(fit, [split.first, split.second])) is None:
         raise NotApplicable(TOO_SHORT)
-    df = split[1].refit()[1] + split[2].refit()[1] - fit.k
-    date, trim = fit.timeline.label(split[0]), min(max(TRIM, (fit.k + 1) / fit.n), 0.49)
+    df = split.first.refit()[1] + split.second.refit()[1] - fit.k
+    date, trim = fit.timeline.label(split.first.n), min(max(TRIM, (fit.k + 1) / fit.n), 0.49)
     return Measurement(
         test[0] * df,
         sup_wald_tail(test[0] * df, df, trim),
         test[2],
         f"the best split, at {date}, would explain {percent(test[2])} of the residual variance",
         {"date": date},
-        "asymptotic p-value",
+        "asymptotic p-value" + "; too many columns to rule out every other date" * (not split.exhaustive),
         informational=classical_only(fit),
     )
 

@@ -1,6 +1,7 @@
 """Break statistics and their distributions, which statsmodels lacks."""
 
 import heapq
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -9,8 +10,19 @@ from scipy.linalg import eigh_tridiagonal
 from regdiag.stats.linear import Moments, blocks, inverse_root
 
 
-def best_split(basis: np.ndarray, residuals: np.ndarray, edge: int) -> tuple[int, Moments, Moments]:
-    """The size of first sample, from `edge` to n - `edge`, at which two fits gain most over one.
+# Each range searched costs about k³. Past this total, which only hundreds of columns reach, the search turns greedy.
+SEARCH_BUDGET = 1e10
+
+
+@dataclass(frozen=True)
+class Split:
+    first: Moments
+    second: Moments
+    exhaustive: bool
+
+
+def best_split(basis: np.ndarray, residuals: np.ndarray, edge: int) -> Split:
+    """The split, with at least `edge` rows on each side, at which two fits gain most over one.
 
     Exact, by branch and bound: within a range of splits, each side has at least the rows that it has at that
     side's end of the range, which bounds the gain from above.
@@ -43,10 +55,13 @@ def best_split(basis: np.ndarray, residuals: np.ndarray, edge: int) -> tuple[int
 
     queue = pieces(Moments.of(basis, residuals, slice(0, edge)), n - edge, 12)
     heapq.heapify(queue)
+    searched, exhaustive = len(queue), True
     while True:
         _, _, low, high = heapq.heappop(queue)
         if low.n == high.n:
-            return low.n, low, whole - low
+            return Split(low, whole - low, exhaustive)
+        if (searched := searched + 4) * k**3 > SEARCH_BUDGET:
+            queue, exhaustive = [], False
         for piece in pieces(low, high.n, 4):
             heapq.heappush(queue, piece)
 
