@@ -7,7 +7,7 @@ import pytest
 import regdiag
 from regdiag import InputError
 from regdiag.model.backtest import backtest
-from tests.support import STRESS, UNEMPLOYMENT, check, planted
+from tests.support import PLANTED, STRESS, UNEMPLOYMENT, area, check, planted
 
 SPLIT = {"train_end": "2009Q4"}
 MODELS = [
@@ -152,3 +152,42 @@ def test_a_newer_or_damaged_model_is_refused(damage, words, tmp_path):
     path.write_text(json.dumps(model))
     with pytest.raises(InputError, match=words):
         regdiag.predict(path, planted())
+
+
+def test_a_holdout_never_passes_by_losing_its_hard_rows(tmp_path):
+    late = planted()["t"] > 284
+    for frame in (
+        planted().assign(y=lambda f: f["y"].mask(late, 0)),
+        planted().assign(g=lambda f: f["g"].mask(late, "new")),
+        planted().assign(a=lambda f: f["a"].mask(f["t"] > 280)),
+    ):
+        assert area(held_out("log(y) ~ a + b + c + g", {}, tmp_path, frame), "performance").status == "fail"
+    with pytest.raises(InputError, match="same as the data"):
+        regdiag.validate(PLANTED, "y ~ a", config={"sample": {"holdout": PLANTED}})
+
+
+@pytest.mark.parametrize(
+    "response", ["I(n^3)", "qnorm(p / 100)", "log(p / (100 - p))", "I(1 / p)", "I(2 - sqrt(p) / 3)"]
+)
+def test_a_transformed_response_is_undone(response):
+    frame = planted().assign(p=lambda f: 30 + f["a"] + f["w"] / 10, n=lambda f: -f["p"])
+    predicted = regdiag.validate(frame, f"{response} ~ a").predict(frame)
+    assert predicted["prediction"].to_numpy() == pytest.approx(frame["n" if "n^" in response else "p"], rel=0.04)
+
+
+def test_an_interval_that_reaches_a_pole_is_unbounded():
+    frame = planted().assign(p=lambda f: 1 / (f["w"] - 0.45))
+    predicted = regdiag.validate(frame, "I(1 / p) ~ a").predict(frame)
+    assert predicted.eval("0 < pi_low < ci_low < prediction < ci_high < pi_high").all()
+    assert np.isinf(predicted["pi_high"]).any()
+
+
+def test_a_bare_zero_does_not_match_any_small_coefficient(tmp_path):
+    fitted = regdiag.validate(planted(), "y ~ c + g").results.model.coefficients
+    lines = ["term,estimate", "gp,0", *(f"{each.name},{each.estimate:.4f}***" for each in fitted)]
+    statuses = []
+    for content in (lines, [*lines[:3], "c,0", *lines[4:]]):
+        (tmp_path / "theirs.csv").write_text("\n".join(content))
+        result = regdiag.validate(planted(), "y ~ c + g", config={"replication": {"path": tmp_path / "theirs.csv"}})
+        statuses.append(check(result, "replication").status)
+    assert statuses == ["pass", "fail"]

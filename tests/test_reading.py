@@ -87,6 +87,11 @@ def test_other_containers(tmp_path):
         (CLEAN.replace("name", "z"), ["'z'", "more than once"]),
         (CLEAN + ",".join(map(str, FRAME[["x", "z", "y"]].sum())) + ",All\n", ["line 42", "total"]),
         ("x;z;y\n" + "".join(f"{at};1.{at:03};{at % 7}\n" for at in range(20)), ["decimal", "1.000"]),
+        (
+            "x\tz\ty\n" + "".join(f"{at}\t{'1.736' if at % 3 else 512 + at}\t{at % 7}\n" for at in range(20)),
+            ["decimal"],
+        ),
+        ("n,x,z,y\n" + "a,1,2,3\nb,2,5,1\nc,4,1,1\nabc Total,7,8,5\n" * 3, ["line 5", "total"]),
         ("", ["no header"]),
         ("x,z,y\n", ["no rows"]),
     ],
@@ -137,6 +142,12 @@ WORKDAYS = pd.bdate_range("2023-12-01", periods=42).drop(pd.to_datetime(["2023-1
     [
         (range(1990, 2030), "annual", "1990"),
         (range(5, 205, 5), "regular", "5"),
+        (range(20_000, 20_040), "regular", "20000"),
+        ([f"{year}/{(year + 1) % 100:02}" for year in range(1975, 2015)], "annual", "1975"),
+        *((QUARTERS.strftime(form), "quarterly", "1998Q1") for form in ("%Y:%q", "%Y.%q", "%Y%q", "%Y0%q")),
+        *((MONTHS.strftime(form), "monthly", "1998-01") for form in ("%m%Y", "%d%m%Y", "%m.%d.%Y")),
+        (MONTHS.strftime("%Y.%m").astype(float), "monthly", "1998-01"),
+        ((MONTHS - pd.Timestamp("1899-12-30")).days, "monthly", "1998-01"),
         (np.round(2000 + np.arange(40) / 12, 3), "regular", "2000"),
         *(
             (QUARTERS.strftime(form), "quarterly", "1998Q1")
@@ -238,3 +249,15 @@ def test_fuzzed_files_give_a_result_or_an_input_error(seed, tmp_path):
         except InputError:
             pass
     assert completed > 10
+
+
+def test_categories_keep_their_identity(tmp_path):
+    def labels(result):
+        return [each.label for each in result.results.model.coefficients][1:]
+
+    codes = FRAME.assign(g=["1.1", "1.10", "2", "2"] * 10).to_csv(index=False)
+    assert labels(read(tmp_path, codes, formula="y ~ C(g)")) == ["g: 1.10", "g: 2"]
+    ordered = FRAME.assign(g=pd.Categorical(list("abcb") * 10, categories=list("cdba")))
+    assert labels(regdiag.validate(ordered, "y ~ g")) == ["g: b", "g: a"]
+    with pytest.raises(InputError, match="numbers with a unit"):
+        regdiag.validate(FRAME.assign(g=[f"{at % 10} bp" for at in range(40)]), "y ~ g")

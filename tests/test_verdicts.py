@@ -168,3 +168,32 @@ def test_a_fit_that_does_not_converge_is_an_error():
     model = {"estimator": "nls", "start": {"p": 1, "q": 50}}
     with pytest.raises(regdiag.InputError, match="did not converge"):
         regdiag.validate(planted(), "y ~ p * (1 - exp(-q * 100 * w))", config={"model": model})
+
+
+def test_a_sign_refers_to_the_driver_whichever_way_its_transform_runs():
+    for term in ("log(c)", "I(1 / c)", "I(-c)"):
+        result = regdiag.validate(planted(), f"y ~ a + b + {term}", config={"model": {"signs": {"c": "+"}}})
+        assert check(result, "expected_signs").status == "pass"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_shocks_common_to_a_period_are_dependence(seed):
+    rng, period = np.random.default_rng(seed), np.tile(np.arange(30), 20)
+    frame = simple(600, seed).assign(
+        year=1990 + period, unit=np.repeat(np.arange(20), 30), m=rng.normal(size=30)[period]
+    )
+    frame["y"] += rng.normal(size=30)[period]
+    finding = regdiag.validate(frame, "y ~ x + z + m", "year", "unit").results.findings[0]
+    assert (finding.id, finding.remedies[0].settings["model"]["cluster"]) == ("dependent_errors", "year")
+
+
+@pytest.mark.parametrize(
+    ("frame", "model", "cause"),
+    [
+        (simple(300).assign(y=lambda f: (f["y"] > -3) * 1), {}, "response_values"),
+        (pd.concat([simple(40)] * 10), {}, "duplicates"),
+        (simple(200).assign(g=list("ab") * 100), {"covariance": "cluster", "cluster": "g"}, "cluster_count"),
+    ],
+)
+def test_a_fault_in_the_data_comes_before_its_symptoms(frame, model, cause):
+    assert regdiag.validate(frame, "y ~ x + z", config={"model": model}).results.findings[0].id == cause

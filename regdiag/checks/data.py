@@ -156,14 +156,15 @@ def duplicates(fit: Fit) -> Measurement:
             if len(rows) and not cells.type.num_fields and cells.null_count < len(cells):
                 codes = whole_array(cells).dictionary_encode(null_encoding="encode").indices.to_numpy()
                 refine(codes[design.frame.places[design.rows]])
-    repeats = len(rows) - len(np.unique(keys))
+    copies = np.delete(rows, np.unique(keys, return_index=True)[1])
+    repeats = len(copies)
     pair = " and ".join(design.frame.locate(design.rows[row]) for row in rows[keys == keys[0]][:2]) if repeats else ""
     return Measurement(
         repeats / fit.n,
         summary=f"there are repeats in {count(repeats, 'row')}, such as {pair}"
         if repeats
         else "no row repeats another",
-        values={"count": repeats},
+        values={"count": repeats, "rows": design.frame.lines[design.rows[copies]] if repeats <= 500 else []},
         informational="The columns take so few values that rows repeat by chance." if 0 < repeats < 20 * chance else "",
     )
 
@@ -211,6 +212,43 @@ def predictor_outliers(fit: Fit) -> Measurement:
 def rows_per_coefficient(fit: Fit) -> Measurement:
     """Rows used over coefficients estimated."""
     return Measurement(fit.n / fit.k, summary=f"there are {count(fit.n, 'row')} for {count(fit.k, 'coefficient')}")
+
+
+@check(
+    "data",
+    "Kind of response",
+    finding="The response is binary, which a linear model does not suit",
+    asks="Does the response take more than two values?",
+    advice="Use a logit or probit model. If a linear probability model is intended, declare HC3 standard errors.",
+    calibrated=deciding(warn_below=3),
+    has_p=False,
+    r="length(unique(y))",
+)
+def response_values(fit: Fit) -> Measurement:
+    """The number of different values that the response takes."""
+    distinct = len(np.unique(fit.design.y))
+    return Measurement(distinct, summary=f"the response takes {distinct:,} different values")
+
+
+@check(
+    "data",
+    "Number of clusters",
+    finding="There are too few clusters for clustered standard errors",
+    asks="Are there enough clusters to estimate the standard errors from?",
+    advice="Cluster at a finer level, or add the group as a factor and use HC3 standard errors.",
+    calibrated=deciding(warn_below=10, fail_below=5),
+    has_p=False,
+    r="length(unique(cluster))",
+    reference="Cameron and Miller (2015)",
+)
+def cluster_count(fit: Fit) -> Measurement:
+    """The number of clusters among the rows used."""
+    if fit.convention.name != "cluster":
+        raise NotApplicable("The standard errors are not clustered.")
+    clusters = fit.convention.clusters
+    return Measurement(
+        clusters, summary=f"the standard errors rest on {clusters:,} clusters of {fit.convention.cluster}"
+    )
 
 
 @check(

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from regdiag.checks.declare import check, residuals
+from regdiag.checks.declare import check, dates, residuals
 from regdiag.checks.scan import Candidate, ranked
 from regdiag.data.cells import Labels
+from regdiag.errors import NotApplicable
 from regdiag.model.fit import Fit
 from regdiag.model.profile import orderings
 from regdiag.records.measurement import Measurement, table
@@ -93,3 +94,27 @@ def group_correlation(fit: Fit) -> Measurement:
     summary = f"errors within the same {best.values['column']} have a correlation of {number(best.effect, 2)}"
     tables = [table("groups", "Correlation within groups", columns, rows)]
     return Measurement(best.statistic, best.p, best.effect, summary, best.values, tables=tables, tried=best.tried)
+
+
+@check(
+    "independence",
+    "Shocks common to a period",
+    asks="Do the rows of one period share their errors?",
+    advice="Cluster the standard errors by period, or add the economy-wide driver that is missing.",
+    needs=[residuals, dates],
+    calibrated=deciding(warn_p=0.02, warn_effect=0.02, fail_p=0.005, fail_effect=0.05),
+    textbook=AT_ALPHA,
+    effect="correlation within periods",
+    r="anova(lm(e ~ factor(time)))",
+    reference="Moulton (1990)",
+)
+def common_shocks(fit: Fit) -> Measurement:
+    """One-way analysis of variance of the residuals by period. A predictor that is the same for every row of a
+    period, such as a macroeconomic one, then has far less evidence behind it than the number of rows suggests.
+    """
+    periods = np.unique(fit.timeline.periods, return_inverse=True)[1] if fit.timeline.entities else np.empty(0, int)
+    if len(counts := np.bincount(periods)) < 2 or len(counts) > fit.n / 2:
+        raise NotApplicable("The data is not a panel with several rows in each period.")
+    f, p, within = between_groups(np.bincount(periods, fit.residuals), counts, fit.sse)
+    summary = f"errors within the same period have a correlation of {number(max(within, 0), 2)}"
+    return Measurement(f, p, max(within, 0), summary, {"column": fit.plan.data.time, "groups": len(counts)})

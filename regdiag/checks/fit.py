@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regdiag.checks.declare import check, linear, predictors, residuals
+from regdiag.data.cells import Labels
 from regdiag.errors import InputError, NotApplicable, suggest
 from regdiag.formula.tree import Node
 from regdiag.model.blueprint import TermColumns
@@ -194,17 +195,18 @@ def expected_signs(fit: Fit) -> Measurement:
         raise NotApplicable("No signs were declared.")
     rows, wrong, expected = [], {}, {}
     for driver, sign in fit.plan.model.signs.items():
-        columns = _columns_of(fit, driver)
+        columns, direction = _columns_of(fit, driver)
         total, error = fit.coefficients[columns].sum(), np.linalg.norm(fit.covariance_root[columns].sum(axis=0))
         t = total / error if error else np.sign(total) * 1e9
-        agrees = (total > 0) == (sign == "+")
+        wanted = "+" if (sign == "+") == (direction > 0) else "-"
+        agrees = (total > 0) == (wanted == "+")
         wrong.update({} if agrees else {driver: abs(t)})
-        expected.update({fit.design.blueprint.names[at]: sign for at in columns})
+        expected.update({fit.design.blueprint.names[at]: wanted for at in columns})
         rows.append(
             (
                 driver,
                 len(columns),
-                sign.replace("-", "−"),
+                wanted.replace("-", "−"),
                 total,
                 two_sided(t, fit.df),
                 "as expected" if agrees else "wrong",
@@ -227,7 +229,9 @@ def expected_signs(fit: Fit) -> Measurement:
     )
 
 
-def _columns_of(fit: Fit, driver: str) -> list[int]:
+def _columns_of(fit: Fit, driver: str) -> tuple[list[int], int]:
+    """The design columns that a sign refers to, and whether they rise (1) or fall (-1) with the driver."""
+
     def plain(text: str) -> str:
         return re.sub(r"[\s`_]|\bnp\.", "", text.replace("**", "^")).casefold()
 
@@ -237,20 +241,33 @@ def _columns_of(fit: Fit, driver: str) -> list[int]:
     blueprint, key = fit.design.blueprint, plain(driver)
     simple = {t.columns.start: unlagged(t.atoms[0]) for t in blueprint.terms if len(t.atoms) == t.width == 1}
     of_column = {at: node for at, node in simple.items() if [plain(name) for name in node.columns] == [key]}
-    found = (
-        [at for at, node in simple.items() if key in (plain(node.source), plain(node.label))]
-        or [
-            at
-            for at, names in enumerate(zip(blueprint.names, blueprint.labels, strict=True))
-            if key in map(plain, names)
-        ]
-        or (list(of_column) if len({node.source for node in of_column.values()}) == 1 else [])
+    named = enumerate(zip(blueprint.names, blueprint.labels, strict=True))
+    found = [at for at, node in simple.items() if key in (plain(node.source), plain(node.label))]
+    if found := found or [at for at, names in named if key in map(plain, names)]:
+        return found, 1
+    transforms = list({node.source: node for node in of_column.values()}.values())
+    if len(transforms) == 1 and (direction := _direction(fit, transforms[0])):
+        return list(of_column), direction
+    raise InputError(
+        f"[model] signs names '{driver}', which is not one term of the model, nor acts one way through one. "
+        f"{suggest(driver, blueprint.names)}"
     )
-    if not found:
-        raise InputError(
-            f"[model] signs names '{driver}', which is not one term of the model. {suggest(driver, blueprint.names)}"
-        )
-    return found
+
+
+def _direction(fit: Fit, node: Node) -> int:
+    """Which way a transform moves when its column's present value rises; 0 if both ways."""
+    design, (name,) = fit.design, node.columns
+    values = design.frame.columns[name]
+    if isinstance(values, Labels):
+        return 0
+    step = np.nanstd(values) * 1e-6
+    raised = replace(design.frame, columns={**design.frame.columns, name: values + step})
+    scope = replace(design.scope, frame=raised, substitute=lambda _, __, earlier: earlier - step)
+    moves = np.nan_to_num(scope.numbers(node) - design.scope.numbers(node))
+    moves = (
+        moves if moves.any() else np.nan_to_num(np.diff(design.scope.numbers(node)[np.argsort(values[design.rows])]))
+    )
+    return int(moves.max() > 0) - int(moves.min() < 0)
 
 
 @check(
@@ -260,7 +277,7 @@ def _columns_of(fit: Fit, driver: str) -> list[int]:
     asks="Is the response simply a function of the predictors?",
     advice="Remove the predictor that is a part or a restatement of the response.",
     needs=[predictors],
-    calibrated=deciding(warn_below=1e-9, fail_below=1e-24),
+    calibrated=deciding(warn_below=1e-8, fail_below=1e-24),
     has_p=False,
     r="1 - summary(m)$r.squared",
 )

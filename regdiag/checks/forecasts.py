@@ -133,3 +133,8 @@ def refit_movement(shift: Shift) -> Measurement:
         summary=f"a refit moves the coefficient of {label} from {number(before)} to {number(after)}",
         tables=[table("refit", "Coefficients with the new rows", columns, rows)],
     )
+
+
+def why_unscored(predictor: Predictor, frame: Frame, rows: np.ndarray) -> str:
+    unseen = [f"{label} is the unseen '{level}'" for label, level, _ in predictor.unseen(frame, rows)]
+    return listing(unseen) or "a predictor is missing or undefined"

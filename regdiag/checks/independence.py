@@ -67,9 +67,10 @@ def serial_scan(fit: Fit) -> Measurement:
                     Candidate(family, f, f_tail(f, 1, fit.df_resid - 1), abs(rho), {"lag": lag, "rho": rho})
                 )
     best, *others = ranked(screened, SHARES, "Too few rows follow one another in time.")
-    # Persistence shows at every lag, and the first is then the one to name.
-    first = [each for each in others if each.family == "first" and each.rank[0] == best.rank[0]]
-    best = first[0] if first and first[0].effect > 0.8 * best.effect else best
+    # Persistence shows at every multiple of its lag, and the shortest is then the one to name.
+    alike = [each for each in others if each.p * each.tried < 0.005 and each.effect > 0.7 * best.effect]
+    divisors = [each for each in alike if best.values["lag"] % each.values["lag"] == 0 and each.family != "other"]
+    best = min([best, *divisors], key=lambda each: each.values["lag"])
     lag = best.values["lag"]
     apart = "successive errors" if lag == 1 else f"errors {lag} periods apart"
     return measured(

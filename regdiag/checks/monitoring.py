@@ -67,13 +67,8 @@ def unscored_rows(watch: Watch) -> Measurement:
     """The share of recent rows with an outcome but no prediction: a predictor is missing, undefined or unseen."""
     recent = watch.forecast[np.isin(watch.forecast.rows, watch.recent) & ~np.isnan(watch.forecast.actual)]
     lost = len(recent) - len(recent.scored())
-    unseen = [
-        f"{label} is the unseen '{level}'" for label, level, _ in watch.predictor.unseen(watch.frame, watch.recent)
-    ]
-    summary = (
-        f"no prediction could be made for {count(lost, 'recent row')}: "
-        f"{listing(unseen) or 'a predictor is missing or undefined'}"
-    )
+    summary = f"no prediction could be made for {count(lost, 'recent row')}: "
+    summary += forecasts.why_unscored(watch.predictor, watch.frame, watch.recent)
     return Measurement(lost / max(len(recent), 1), summary=summary if lost else "every recent row could be predicted")
 
 

@@ -8,6 +8,7 @@ from regdiag.checks.declare import check, dates, predictors, residuals
 from regdiag.checks.forecasts import Scored
 from regdiag.data.table import as_labels
 from regdiag.errors import NotApplicable
+from regdiag.formula.evaluate import Scope
 from regdiag.model.backtest import Trial, backtest, benchmark_errors, errors_of, root_mean_square
 from regdiag.model.fit import Fit
 from regdiag.model.prediction import Forecast, horizons_of, predictor_of
@@ -16,11 +17,12 @@ from regdiag.model.refitting import coefficient_shift
 from regdiag.model.windows import coefficient_paths
 from regdiag.records.measurement import Measurement, Table, table
 from regdiag.records.rules import Rule, deciding, supporting
-from regdiag.records.wording import listing, number, percent
+from regdiag.records.wording import count, listing, number, percent
 from regdiag.stats.describe import Bins, shape
 from regdiag.stats.tails import two_sided
 
 ADVICE = "Find what changed after the development period, and redevelop or apply an overlay until it is modelled."
+NO_HOLDOUT = "No holdout was declared in [sample]."
 IN_SAMPLE = "Without a holdout, refits on part of the sample stand in for one."
 
 
@@ -29,7 +31,7 @@ def backtested(fit: Fit) -> str:
 
 
 def holdout(fit: Fit) -> str:
-    return backtested(fit) or ("" if _trial(fit).held_out else "No holdout was declared in [sample].")
+    return backtested(fit) or ("" if _trial(fit).held_out else NO_HOLDOUT)
 
 
 def _trial(fit: Fit) -> Trial:
@@ -108,6 +110,35 @@ def _calibration(fit: Fit, forecast: Forecast) -> list[Table]:
             )
         )
     return tables
+
+
+@check(
+    "performance",
+    "Holdout rows scored",
+    finding="Part of the holdout could not be tested",
+    asks="Could the holdout rows be predicted and compared with an outcome?",
+    advice="Fill in the missing values, map new categories to known ones, or end the holdout earlier.",
+    needs=[residuals],
+    calibrated=deciding(warn_above=0.1, fail_above=0.5),
+    has_p=False,
+    r="mean(is.na(predict(m, new)))",
+)
+def holdout_scored(fit: Fit) -> Measurement:
+    """The share of holdout rows with an outcome but no prediction; 1 if none has an outcome."""
+    design, predictor = fit.design, predictor_of(fit)
+    if not len(design.holdout):
+        raise NotApplicable(NO_HOLDOUT)
+    outcomes = int(
+        np.isfinite(
+            Scope(design.frame, design.encoding.transforms, design.holdout).numbers(predictor.inverse.target)
+        ).sum()
+    )
+    lost = outcomes - (len(trial.one_step) if (trial := backtest(fit)) else 0)
+    summary = f"no prediction could be made for {lost:,} of {count(outcomes, 'holdout row')}: "
+    summary += forecasts.why_unscored(predictor, design.frame, design.holdout)
+    if not outcomes:
+        return Measurement(1, summary="no holdout row has an outcome")
+    return Measurement(lost / outcomes, summary=summary if lost else "every holdout row with an outcome was scored")
 
 
 @check(

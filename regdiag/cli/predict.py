@@ -26,6 +26,7 @@ def command(model: str, data: str, output: str, **flags: Any) -> int:
     from regdiag.files import refuse_overwriting, write_atomically
     from regdiag.records.wording import count
     from regdiag.report.predictions import predictions_csv
+    from regdiag.report.text import printable
 
     if output != "-" and not output.lower().endswith((".csv", ".tsv", ".txt")):
         raise InputError(f"Predictions are written as CSV, so '{output}' should end in .csv.")
@@ -41,6 +42,8 @@ def command(model: str, data: str, output: str, **flags: Any) -> int:
         click.echo(f"Wrote {output} ({count(len(table.lines), 'row')}).")
     blank = int((found.figures["prediction"] != found.figures["prediction"]).sum())
     outside = int((found.extrapolation != "").sum())
+    if found.units:
+        click.echo(printable(f"The predictions are of {found.units}, which cannot be undone to one column."), err=True)
     if blank:
         click.echo(f"No prediction for {count(blank, 'row')}: a predictor or a lag is missing or undefined.", err=True)
     if outside:

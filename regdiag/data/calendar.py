@@ -115,7 +115,7 @@ def span_of(calendar: Calendar, when: When, setting: str) -> tuple[float, float]
     """The first and last moment that a label such as 2019 or 2019Q4 covers, on this calendar."""
     label = when if isinstance(when, str) else exact(when)
     try:
-        times = read_times(pa.array([label]), setting, None, lambda _: "it", calendar.dated)
+        times = read_times(pa.array([label]), setting, None, lambda _: "it", calendar)
     except InputError:
         times = None
     if times is None or times.dated != calendar.dated or np.isnan(times.stamps[0]):

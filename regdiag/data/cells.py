@@ -69,9 +69,9 @@ class Labels:
 
     def codes_among(self, levels: list[str], unseen: int = -2) -> np.ndarray:
         """The codes under another list of levels, where a different case or spacing still matches."""
-        places = {tidy(level).casefold(): at for at, level in enumerate(levels)}
+        places = {_label_key(level): at for at, level in enumerate(levels)}
         exactly = {level: at for at, level in enumerate(levels)}
-        recode = [exactly.get(level, places.get(tidy(level).casefold(), unseen)) for level in self.levels]
+        recode = [exactly.get(level, places.get(_label_key(level), unseen)) for level in self.levels]
         return np.array([*recode, -1], dtype=np.int32)[self.codes]
 
     def observed(self) -> "Labels":
@@ -96,6 +96,10 @@ def tidy(text: str) -> str:
 def fold(name: str) -> str:
     """What is left of a name when case and spacing are ignored."""
     return re.sub(r"[\s_\u200b\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def _label_key(label: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".") or label
 
 
 def is_number(cell: str, or_missing: bool = False) -> bool:
@@ -134,7 +138,7 @@ def to_labels(text: pa.Array, name: str, settings: DataSettings) -> tuple[Labels
     spellings = [tidy(each) for each in encoded.dictionary.to_pylist()]
     counts = np.bincount(codes, minlength=len(spellings)).tolist()
     absent = {*ERROR_CELLS, *(m.casefold() if isinstance(m, str) else exact(m) for m in settings.missing)}
-    keys = [each.casefold().replace(" ", "") if settings.merge_labels else each for each in spellings]
+    keys = [_label_key(each) if settings.merge_labels else each for each in spellings]
     chosen: dict[str, str] = {}
     for at in sorted(range(len(keys)), key=lambda at: (-counts[at], spellings[at])):
         if spellings[at].casefold() not in absent:

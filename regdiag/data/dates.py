@@ -9,9 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from regdiag.data import shorthand
 from regdiag.data.cells import MISSING, Locate, bare_numbers
 from regdiag.data.table import as_text
 from regdiag.errors import InputError
+from regdiag.records.frozen import Calendar
 
 DAY = 86_400
 _CLOCK = (
@@ -69,19 +71,27 @@ def months_of(stamps: np.ndarray) -> np.ndarray:
     return np.floor(stamps).astype("int64").astype("datetime64[s]").astype("datetime64[M]").astype("int64")
 
 
-def read_times(cells: pa.Array, name: str, date_format: str | None, locate: Locate, dated: bool | None = None) -> Times:
-    """`dated` is known when the labels must continue a calendar that already exists."""
+def read_times(
+    cells: pa.Array, name: str, date_format: str | None, locate: Locate, calendar: Calendar | None = None
+) -> Times:
+    """`calendar` is given when the labels must continue one that already exists."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return Times(_seconds(pd.to_datetime(cells.to_pandas())), True)
     text = as_text(cells, name)
     numbers = None if date_format else _as_numbers(text)
-    # Numbers are dates only if all of them are, and the two ends show at once that a counter is not.
-    if numbers is not None and (dated is False or not _ends_look_dated(text, numbers)):
+    # Numbers are dates only if all of them are, and the two ends show at once that most counters are not.
+    if numbers is not None and ((calendar and not calendar.dated) or not _ends_may_be_dates(numbers)):
         return Times(numbers, False)
     encoded = pc.dictionary_encode(pc.fill_null(text, ""))
     rows = encoded.indices.to_numpy()
     labels = pc.utf8_lower(pc.utf8_trim(pc.utf8_trim_whitespace(encoded.dictionary), "\"'"))
     present = ~pc.is_in(labels, pa.array([*MISSING, "nat"])).to_numpy(zero_copy_only=False)
+    note = ""
+    if not date_format and len(labels) <= shorthand.MAX_LABELS:
+        given = labels.filter(present).to_pylist()
+        if clearer := shorthand.respelled(given, calendar is not None and calendar.frequency == "quarterly"):
+            labels = pc.replace_with_mask(labels, pa.array(present), pa.array(clearer))
+            note = f"In {name}, read '{given[-1]}' as {clearer[-1].upper()} (setting: date_format)."
 
     def cite(label: int) -> str:
         return f"{locate(int(np.argmax(rows == label)))} has '{encoded.dictionary[int(label)].as_py()[:40]}'"
@@ -89,15 +99,17 @@ def read_times(cells: pa.Array, name: str, date_format: str | None, locate: Loca
     if date_format:
         times = Times(_formatted(encoded.dictionary, date_format), True)
     else:
-        times = _recognised(labels, name, cite, strict=numbers is None)
+        times = _recognised(labels, name, cite, strict=numbers is None or bool(note))
     if (unread := present & np.isnan(times.stamps)).any():
-        if not date_format and (numbers := _as_numbers(pc.if_else(present, labels, None))) is not None:
-            return Times(numbers[rows], False)
+        if numbers is not None:
+            return Times(numbers, False)
+        if not date_format and (counts := _as_numbers(pc.if_else(present, labels, None))) is not None:
+            return Times(counts[rows], False)
         raise InputError(
             f"The time column '{name}' cannot be read: {cite(int(unread.argmax()))}. Use a form such as 2024, 2024Q1, "
             '2024-01 or 2024-01-31, or describe yours in [data] date_format, such as "%d/%m/%Y".'
         )
-    return Times(times.stamps[rows], True, times.months, times.note)
+    return Times(times.stamps[rows], True, times.months, times.note or note)
 
 
 def _as_numbers(text: pa.Array) -> np.ndarray | None:
@@ -106,11 +118,8 @@ def _as_numbers(text: pa.Array) -> np.ndarray | None:
     return None if numbers is None or np.any(np.abs(numbers) > 1e18) else numbers
 
 
-def _ends_look_dated(text: pa.Array, numbers: np.ndarray) -> bool:
-    if np.isnan(numbers).all():
-        return False
-    ends = [text[int(end(numbers))].as_py() for end in (np.nanargmin, np.nanargmax)]
-    return all(re.fullmatch(r"(1[5-9]|2[0-2])\d\d(\.?\d\d(\d\d)?|\.0)?", end) for end in ends)
+def _ends_may_be_dates(numbers: np.ndarray) -> bool:
+    return not np.isnan(numbers).all() and bool(np.nanmin(numbers) >= 1500 and np.nanmax(numbers) < 1e8)
 
 
 def _seconds(moments: pd.Series) -> np.ndarray:
@@ -171,15 +180,12 @@ def _day_or_month_first(fields: dict[str, pa.Array], name: str, cite: Locate) ->
             f"The time column '{name}' mixes day-first and month-first dates: {cite(int(failures['month'].argmax()))} "
             f"and {cite(int(failures['day'].argmax()))}. Write them all one way."
         )
-    if (
-        len(possible) == 2
-        and fields["mark"][0].as_py() != "."
-        and not np.array_equal(readings["day"], readings["month"])
-    ):
+    if len(possible) == 2 and not np.array_equal(readings["day"], readings["month"]):
         # 01/02, 01/03, 01/04 are the firsts of months: nobody samples the first twelve days of each January.
         possible = [
             first for first in readings if not np.any(readings[first] - month_stamps(months_of(readings[first])))
         ]
+        possible = possible or ["day"] * (fields["mark"][0].as_py() == ".")  # as everyone who writes dots means it
         if len(possible) != 1:
             raise InputError(
                 f"The dates in '{name}' could be day-first or month-first: "

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,8 @@ from regdiag.errors import InputError
 from regdiag.records.plan import DataSettings
 from regdiag.records.wording import count
 
-TOTAL_LABEL = r"^\W*(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|gesamt|insgesamt|average|mean)\W*$"
+TOTAL_WORD = r"(total|totals|totale|totaal|sum|summe|gesamt|ergebnis|average|mean)"
+_MIXED = re.compile(r"(?s)(?=.*\n-?\d{3}\n)(?=.*\n-?\d+\.\d{3}\n)")
 
 
 class DelimitedTable(Table):
@@ -63,8 +65,10 @@ class DelimitedTable(Table):
         marks = decimal_marks({cell for cells in self._layout.sample[:30] for cell in cells})
         if len(marks) == 1:
             return marks.pop()
-        commas = any("," in cell for cells in self._layout.sample for cell in cells)
-        return "." if self.delimiter == "," or (self.delimiter != ";" and not commas) else None
+        # Three digits after a point prove nothing, but beside bare hundreds they suggest thousands.
+        columns = zip_longest(*self._layout.sample, fillvalue="")
+        doubtful = any("," in "".join(cells) or _MIXED.match("\n".join(("", *cells, ""))) for cells in columns)
+        return "." if self.delimiter == "," or (self.delimiter != ";" and not doubtful) else None
 
     def first_cells(self, position: int) -> pa.Array:
         rows = [cells for cells in self._layout.sample if len(cells) == self._layout.width]
@@ -133,22 +137,24 @@ class DelimitedTable(Table):
         for position in range(len(self.names), self._layout.width):
             if (row := pc.index(pc.match_substring_regex(columns[position], r"\S"), True).as_py()) >= 0:
                 raise self._ragged(self.lines[row], position + 1, len(self.names))
-        self._refuse_summary_row(columns[0])
+        first = columns[0]
         if all(column.null_count for column in columns.values()) and _all_empty(columns).any():
             self._kept = ~_all_empty(self._parse(list(range(self._layout.width))))
-            self.lines = self.lines[self._kept]
+            self.lines, first = self.lines[self._kept], first.filter(self._kept)
+        self._note_summary_rows(first)
         self._examined = True
 
-    def _refuse_summary_row(self, first: pa.ChunkedArray) -> None:
-        labelled = pc.match_substring_regex(first, TOTAL_LABEL, ignore_case=True)
-        row = pc.index(labelled, True).as_py()
-        if row < 0:
-            return
-        label = first[row].as_py().strip()
-        # "Average" is also an ordinary category, so it counts only as a lone last row.
-        if "tot" in label.lower() or row == len(first) - 1:
+    def _note_summary_rows(self, first: pa.ChunkedArray) -> None:
+        """A label alone decides only for the last row: Total is also a firm, and Average a category."""
+        if not len(first):
+            raise InputError(f"{self.source} has no rows.")
+        named = pc.match_substring_regex(first, rf"{TOTAL_WORD}\b", ignore_case=True)
+        self.called_totals = pc.indices_nonzero(named).to_pylist()
+        label = (first[len(first) - 1].as_py() or "").strip()
+        alone = pc.sum(pc.equal(first.take(self.called_totals or [0]), first[len(first) - 1])).as_py() == 1
+        if alone and re.fullmatch(rf"(?i)\W*(grand |sub-? ?|ins)?{TOTAL_WORD}\W*", label):
             raise InputError(
-                f"Line {self.lines[row]} of {self.source} is labelled '{label}': it sums up other rows and is not "
+                f"Line {self.lines[-1]} of {self.source} is labelled '{label}': it sums up other rows and is not "
                 "an observation. Delete that line, or rename it if it is one."
             )
 

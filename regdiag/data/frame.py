@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -65,10 +66,9 @@ def read_part(
     columns, raw = table.read(dict(kinds), [settings.time] if settings.time else [])
     times = None
     if settings.time:
-        dated = None if calendar is None else calendar.dated
-        times = read_times(raw[settings.time], settings.time, settings.date_format, table.locate, dated)
-        if dated is not None and times.dated != dated:
-            held = "dates" if dated else "plain numbers"
+        times = read_times(raw[settings.time], settings.time, settings.date_format, table.locate, calendar)
+        if calendar and times.dated != calendar.dated:
+            held = "dates" if calendar.dated else "plain numbers"
             raise InputError(
                 f"The time column '{settings.time}' of {table.source} should hold {held}, as the model's does."
             )
@@ -80,20 +80,22 @@ def read_part(
 
 
 def _refuse_total_row(table: Table, columns: dict[str, Values]) -> None:
-    """A first or last row that is the sum of the rest, whatever it is called."""
+    """A first or last row that is the sum of the rest, or a row called a total that sums those just above it."""
     numbers = [values for values in columns.values() if not isinstance(values, Labels)]
-    totals = [np.sum(values, where=~np.isnan(values)) for values in numbers]
-    for row in (0, -1) if len(table.lines) > 8 else ():
+    n, suspects = len(table.lines), table.called_totals[:20]
+    groups = [(0, slice(1, n)), (n - 1, slice(0, n - 1))] if n > 8 else []
+    groups += [(row, slice(last + 1, row)) for last, row in pairwise([-1, *suspects]) if row - last > 2]
+    for row, others in groups:
         summed = [
             values
-            for values, total in zip(numbers, totals, strict=True)
-            if abs(total - 2 * values[row]) < 1e-4 * abs(values[row])
-            and np.sum(np.abs(values) > abs(values[row]) / 2) == 1
+            for values in numbers
+            if abs(np.sum(values[others], where=~np.isnan(values[others])) - values[row]) < 1e-4 * abs(values[row])
+            and (row in suspects or np.nanmax(np.abs(values[others])) < abs(values[row]) / 2)
         ]
         if len(summed) >= min(2, len(numbers)) > 0:
             raise InputError(
-                f"The values at {table.locate(row)} of {table.source} are the total of the other rows, "
-                "not an observation. Delete that row."
+                f"The values at {table.locate(row)} of {table.source} are the total of other rows, "
+                "not an observation. Delete that row, and any like it."
             )
 
 

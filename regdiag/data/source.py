@@ -4,6 +4,7 @@ import codecs
 import gzip
 import hashlib
 import io
+import logging
 import zlib
 from collections.abc import Collection
 from pathlib import Path
@@ -20,6 +21,7 @@ from regdiag.files import GIB, read_bytes
 from regdiag.records.plan import DataSettings
 
 Source: TypeAlias = str | Path | pd.DataFrame
+logging.getLogger("bs4").addHandler(logging.NullHandler())
 MAX_DATA_BYTES = 4 * GIB
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -31,6 +31,7 @@ class Table:
         self.settings = settings
         self.names = [tidy(name) for name in names]
         self.notes = notes
+        self.called_totals: list[int] = []  # rows whose first cell has the word
         self._sha256 = sha256
         self._converted: dict[tuple[str, Kind], Values] = {}
 
@@ -78,6 +79,12 @@ class Table:
 
     def convert(self, cells: pa.Array, name: str, kind: Kind) -> tuple[Values, list[str]]:
         cells = whole_array(cells)
+        if pa.types.is_dictionary(cells.type) and kind != "numbers":  # a Categorical keeps its declared order
+            labels, notes = to_labels(as_text(cells, name), name, self.settings)
+            declared = [tidy(level or "") for level in as_text(cells.dictionary, name).to_pylist()]
+            levels = list(dict.fromkeys(filter(set(labels.levels).__contains__, declared)))
+            return Labels(labels.codes_among(levels), levels), notes
+        cells = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
         if _is_numeric(cells.type) or (pa.types.is_boolean(cells.type) and kind == "numbers"):
             return self._finite(pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False), name), []
         text = as_text(cells, name)
@@ -87,8 +94,7 @@ class Table:
             if kind != "labels":
                 raise
             read = None
-        # Long ids lose digits as floats, and would run together.
-        if read is None or (kind == "labels" and np.any(np.abs(read[0]) >= 1e15)):
+        if read is None or (kind == "labels" and _would_run_together(text, read[0])):
             return to_labels(text, name, self.settings)
         return self._finite(read[0], name), read[1]
 
@@ -143,11 +149,17 @@ class TypedTable(Table):
         self._fetch = fetch
 
     def cells(self, positions: list[int]) -> list[pa.Array]:
-        whole = [whole_array(self._fetch(position)) for position in positions]
-        return [each.dictionary_decode() if pa.types.is_dictionary(each.type) else each for each in whole]
+        return [whole_array(self._fetch(position)) for position in positions]
 
     def first_cells(self, position: int) -> pa.Array:
         return self.cells([position])[0][:300]
+
+
+def _would_run_together(text: pa.Array, numbers: np.ndarray) -> bool:
+    """Whether codes such as 1.1 and 1.10, or ids too long for a float, are different but equal as numbers."""
+    known = ~np.isnan(numbers)
+    spellings = pc.replace_substring_regex(pc.utf8_trim_whitespace(pc.unique(text.filter(known))), r"[.,]0*$", "")
+    return len(pc.unique(spellings)) > len(np.unique(numbers[known])) or bool(np.any(np.abs(numbers) >= 1e15))
 
 
 def whole_array(cells: pa.Array | pa.ChunkedArray) -> pa.Array:

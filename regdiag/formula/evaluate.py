@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import logit, ndtr, ndtri
 
 from regdiag.data.calendar import seasons_of
 from regdiag.data.cells import Labels, Values, is_missing
@@ -20,7 +20,8 @@ from regdiag.records.wording import exact
 ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power, "I": np.positive,
     "log": np.log, "log10": np.log10, "log2": np.log2, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt,
-    "abs": np.abs, "logit": logit, "sin": np.sin, "cos": np.cos, "pmax": np.maximum, "pmin": np.minimum,
+    "abs": np.abs, "qnorm": ndtri, "pnorm": ndtr,
+    "logit": logit, "sin": np.sin, "cos": np.cos, "pmax": np.maximum, "pmin": np.minimum,
 }  # fmt: skip
 LOGIC: dict[str, Callable[..., np.ndarray]] = {
     "==": np.equal, "!=": np.not_equal, "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal,
@@ -102,9 +103,12 @@ class Scope:
         if timeline is None:
             raise InputError(f"{purpose} needs the rows in time order. Name the time column with --time.")
         if serial and timeline.repeats:
+            row = int(np.argmin(np.diff(timeline.positions)))
             raise InputError(
-                f"{purpose} needs one row for each period, but times repeat. "
-                "Name the column that tells the series apart with --entity ([data] entity)."
+                f"{purpose} needs one row for each {timeline.calendar.frequency} period, "
+                f"but {timeline.label(row)} is at "
+                f"both {self.frame.locate(row)} and {self.frame.locate(row + 1)}. Keep one of them or, if they "
+                "belong to different series, name the column that tells those apart with --entity."
             )
         return timeline
 

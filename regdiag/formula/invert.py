@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from regdiag.formula.evaluate import Scope
 from regdiag.formula.tree import Node
+
+
+def _root(value: np.ndarray, power: np.ndarray) -> np.ndarray:
+    signed = np.sign(value) * np.abs(value) ** (1 / power)
+    return np.where(power % 2 == 1, signed, np.maximum(value, 0) ** (1 / power))
+
 
 INVERSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "I": np.positive,
@@ -18,6 +24,7 @@ INVERSES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "exp": np.log,
     "sqrt": lambda value: np.maximum(value, 0) ** 2,
     "logit": expit,
+    "qnorm": ndtr,
 }
 # The left operand from the result and the right one, then the right operand from the result and the left one.
 SOLUTIONS: dict[str, tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]] = {
@@ -25,7 +32,7 @@ SOLUTIONS: dict[str, tuple[Callable[..., np.ndarray], Callable[..., np.ndarray]]
     "-": (np.add, lambda value, left: left - value),
     "*": (np.divide, np.divide),
     "/": (np.multiply, lambda value, left: left / value),
-    "**": (lambda value, power: np.maximum(value, 0) ** (1 / power), lambda value, base: np.log(value) / np.log(base)),
+    "**": (_root, lambda value, base: np.log(value) / np.log(base)),
 }
 STRAIGHT = ("I", "diff", "scale", "center", "+", "-", "*")
 
@@ -35,10 +42,11 @@ def _is_current(node: Node) -> bool:
 
 
 def _odds_of(node: Node) -> Node | None:
-    """p, if the node is p / (1 - p)."""
-    if node.kind == "operator" and node.value == "/" and node.operands[1].source == f"1 - {node.operands[0].source}":
-        return node.operands[0]
-    return None
+    """p, if the node is p / (c - p) for a number c."""
+    if node.kind != "operator" or node.value != "/" or len((rest := node.operands[1]).operands) != 2:
+        return None
+    whole, part = rest.operands
+    return part if (rest.value, whole.kind, part.source) == ("-", "number", node.operands[0].source) else None
 
 
 def _inner(node: Node) -> Node | None:
@@ -90,7 +98,7 @@ def _undo(node: Node, inner: Node, value: np.ndarray, scope: Scope) -> np.ndarra
         mean, sd = scope.transforms[node.source]
         return value * sd + mean
     if _odds_of(node):
-        return value / (1 + value)
+        return np.asarray(node.operands[1].operands[0].value * value / (1 + value))
     if len(node.operands) == 1:
         return -value
     side = node.operands.index(inner)

@@ -24,7 +24,7 @@ class Signature:
 
 FUNCTIONS = {
     **dict.fromkeys(["I", "exp", "sqrt", "abs", "log10", "log2", "log1p", "logit", "sin", "cos"], Signature()),
-    **dict.fromkeys(["scale", "center"], Signature()),
+    **dict.fromkeys(["qnorm", "pnorm", "scale", "center"], Signature()),
     **dict.fromkeys(["pmax", "pmin"], Signature(("x", "y"))),
     "log": Signature(options={"base": None}),
     "ifelse": Signature(("test", "yes", "no")),
@@ -47,6 +47,7 @@ ALIASES = {
     "as.numeric": "I",
     "ln": "log",
     "qlogis": "logit",
+    "probit": "qnorm",
     "standardize": "scale",
 }
 OPTION_ALIASES = {"reference": "ref", "lag": "k", "n": "k", "start": "from", "end": "to"}

@@ -14,6 +14,8 @@ from regdiag.records.rules import Area
 # Areas whose tests also react to one another's defects, so that a repair must decide between them.
 RIVALS: tuple[Area, ...] = ("linearity", "stability", "heteroscedasticity", "independence", "influence")
 ASSUMPTIONS: tuple[Area, ...] = (*RIVALS, "normality", "stationarity", "multicollinearity")
+# Faults in the data that show up as other defects, each with the setting that repairs it.
+UPSTREAM = {"special_values": "missing", "duplicates": "exclude_rows", "response_values": ""}
 
 
 class Repairs(Protocol):
@@ -44,8 +46,7 @@ def find_causes(
     findings = []
 
     def record(causes: list[CheckResult], remedies: list[Remedy]) -> None:
-        area = causes[0].area
-        symptoms = [each for each in general if _explains(area, remedies, by_area[each], general[each])]
+        symptoms = [each for each in general if _explains(causes[0], remedies, by_area[each], general[each])]
         finding = _finding(causes, checks, remedies, symptoms, [general.pop(each) for each in symptoms], context)
         findings.append(finding)
         for each in symptoms:
@@ -55,20 +56,24 @@ def find_causes(
                 by_area[each], status=status, symptom_of=finding.id, waived=by_area[each].waived or finding.waived
             )
 
-    for check in [check for check in flagged if check.id == "special_values"]:
-        record([check], repairs.remedies("data"))
+    for check in [check for check in flagged if check.id in UPSTREAM]:
+        own = [each for each in repairs.remedies("data") if UPSTREAM[check.id] in each.settings["data"]]
+        record([check], own)
     while root := _root(general, repairs):
         record(general.pop(root), repairs.remedies(root))
     for area in list(general):
         record(general.pop(area), [])
-    for check in [check for check in flagged if check.finding and check.id != "special_values"]:
+    for check in [check for check in flagged if check.finding and check.id not in UPSTREAM]:
         record([check], [])
     findings.sort(key=lambda finding: (finding.waived, -SEVERITY[finding.severity], finding.mitigated))
     return findings, list(by_area.values())
 
 
-def _explains(cause: Area, remedies: list[Remedy], other: AreaResult, checks: list[CheckResult]) -> bool:
+def _explains(lead: CheckResult, remedies: list[Remedy], other: AreaResult, checks: list[CheckResult]) -> bool:
     """Whether another flagged area is a symptom of the cause."""
+    cause = lead.area
+    if lead.id == "response_values":
+        return other.id in ("normality", "heteroscedasticity", "linearity", "influence")
     if (cause, other.id) == ("stationarity", "independence"):
         return True
     if other.id == "performance":  # refits within the sample meet the same defect; a holdout is evidence of its own
@@ -109,6 +114,8 @@ def _root(flagged: dict[Area, list[CheckResult]], repairs: Repairs) -> Area | No
     if winner != "independence" and "independence" in failing and "independence" not in cleared_by(winner):
         # BIC counts dependent rows as independent, so between two separate defects it is no guide.
         explains = cleared_by("independence")
+        if "groups" in flagged["independence"][0].values:  # errors shared within groups mislead every other test
+            return "independence"
         return "independence" if winner not in explains and len(explains) > len(cleared_by(winner)) else winner
     return winner
 

@@ -51,9 +51,8 @@ def _holdout(fit: Fit) -> Trial:
     predictor, frame, rows = predictor_of(fit), fit.design.frame, fit.design.holdout
     one_step = predictor.one_step(frame, rows).scored()
     description = f"{count(len(one_step), 'holdout row')}{period_span(frame, one_step.rows)}, which the fit never saw"
-    unseen = "".join(f"; {label} is the unseen '{level}' in some" for label, level, _ in predictor.unseen(frame, rows))
     if left := len(rows) - len(one_step):
-        description += f" ({left:,} more could not be scored{unseen})"
+        description += f" ({left:,} more could not be scored)"
     path = rows[horizons_of(frame, rows) <= MAX_BACKTEST_PATH]
     dynamic = (predictor.dynamic(frame, path).scored() if predictor.recursive else one_step) if frame.timeline else None
     return Trial("holdout", description, one_step, dynamic or None, float(_target(fit).mean()), held_out=True)

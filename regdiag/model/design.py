@@ -1,6 +1,7 @@
 """Which rows a model uses, why the others are left out, and the numbers that it is fitted to."""
 
 import os
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -220,6 +221,12 @@ def _levels(atom: Node, labels: Labels, declared: bool) -> list[str]:
             f"(such as '{levels[0][:30]}'), so it looks like "
             "an id or a date, not a factor. Take it out of the formula; "
             "dates belong in --time, and trend() counts them."
+        )
+    units = {re.sub(r"^[-+]?\d[\d.,]*", "", level) if re.match(r"[-+]?\d", level) else "" for level in levels}
+    if not declared and len(levels) > 8 and len(units) == 1 and "" not in units:
+        raise InputError(
+            f"{atom.label} holds numbers with a unit, such as '{levels[0][:30]}'. Remove the unit from the cells, "
+            f"or write C({atom.source}) if they are categories."
         )
     if (reference := atom.options.get("ref")) is None:
         return levels

@@ -165,25 +165,41 @@ class Predictor:
             se = np.sqrt(np.einsum("ij,ij->i", spread, spread))
             sd, t = np.hypot(se, noise), critical_t(equation.df)
 
-            def smeared(value: np.ndarray) -> np.ndarray:
-                nodes = zip(equation.smearing_nodes or [0.0], equation.smearing_weights or [1.0], strict=True)
-                return np.asarray(sum(weight * level(value + node * noise) for node, weight in nodes))
+            centre = level(mean)
 
-            prediction = smeared(mean)
-            ci, pi = (smeared(mean - t * se), smeared(mean + t * se)), (level(mean - t * sd), level(mean + t * sd))
-            if inverse.curved:
-                slope = (smeared(mean + NUDGE * sigma) - prediction) / (NUDGE * sigma)
+            def bound(value: np.ndarray) -> np.ndarray:
+                """Past a pole, such as that of 1 / y at zero, the response is unbounded."""
+                side, found = np.sign(slope * (value - mean)), level(value)
+                return np.where(side * (found - centre) < 0, side * np.inf, found) if inverse.curved else found
+
+            nodes = list(zip(equation.smearing_nodes, equation.smearing_weights, strict=True))
+
+            def smeared(value: np.ndarray) -> np.ndarray:
+                return np.asarray(sum(weight * bound(value + node * noise) for node, weight in nodes))
+
+            # Where errors of the size already seen would reach a pole there is no mean, and the median stands in.
+            centres = [mean, mean - t * se, mean + t * se, *[mean + NUDGE * sigma] * inverse.curved]
+            estimates = np.array([bound(value) for value in centres])
+            if nodes:
+                averaged = np.array([smeared(value) for value in centres])
+                estimates = np.where(np.isfinite(averaged).all(axis=0), averaged, estimates)
+            prediction, ci, pi = estimates[0], estimates[1:3], (bound(mean - t * sd), bound(mean + t * sd))
+            actual = _central(scope.numbers(inverse.target))
+            surprise = np.sign(slope) * (_central(scope.numbers(inverse.response)) - mean) / sd
+            # An outcome that the transform cannot take, such as a zero under a log, is still an error to count.
+            surprise = np.where(np.isfinite(surprise), surprise, (actual - prediction) / (np.abs(slope) * sd))
+            slope = (estimates[3] - prediction) / (NUDGE * sigma) if inverse.curved else slope
             forecast = Forecast(
                 rows=rows,
                 horizon=np.full(len(rows), horizon),
-                actual=_central(scope.numbers(inverse.target)),
+                actual=actual,
                 prediction=prediction,
                 se_fit=np.abs(slope) * se,
                 ci_low=np.minimum(*ci),
                 ci_high=np.maximum(*ci),
                 pi_low=np.minimum(*pi),
                 pi_high=np.maximum(*pi),
-                surprise=np.sign(slope) * (_central(scope.numbers(inverse.response)) - mean) / sd,
+                surprise=surprise,
                 novelty=se / noise,
             )
         return forecast, paths, echoes + np.zeros(len(rows))

@@ -26,10 +26,12 @@ def coefficient_shift(predictor: Predictor, design_root: np.ndarray, frame: Fram
     for block in blocks(len(rows), k):
         scope = Scope(frame, predictor.encoding.transforms, rows[block])
         mean, gradient, variance = predictor.linearised(scope)
-        weights = equation.sigma / np.sqrt(variance)
+        errors = scope.numbers(predictor.blueprint.formula.response) - mean
+        usable = np.isfinite(errors)
+        weights = usable * equation.sigma / np.sqrt(variance)
         columns = gradient @ design_root * weights[:, None]
         gram += columns.T @ columns
-        score += (scope.numbers(predictor.blueprint.formula.response) - mean) * weights @ columns
+        score += np.where(usable, errors, 0) * weights @ columns
     before = np.asarray(equation.coefficients)
     enough = len(rows) >= 3 * k and explained(gram, score)[1] == k
     return Shift(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from msgspec.structs import replace
 
 from regdiag.data.frame import Frame, assemble, read_part
@@ -101,7 +102,15 @@ def load_frame(specification: Specification, more: dict[str, Kind] | None = None
         needed = {*specification.model_kinds, plan.data.entity}
         present = {name: kind for name, kind in kinds.items() if name in needed or holdout.matching(name)}
         parts.append(read_part(holdout, present, plan.data, named=True))
-    return assemble(parts, plan.data)
+        if holdout.sha256(parts[1].columns) == specification.table.sha256(parts[0].columns):
+            raise InputError("The holdout file is the same as the data file, so it would test nothing.")
+    frame = assemble(parts, plan.data)
+    if len(parts) > 1 and frame.timeline and frame.timeline.repeats and not frame.timeline[frame.parts == 0].repeats:
+        repeated = frame.timeline.label(np.argmin(np.diff(frame.timeline.positions)))
+        raise InputError(
+            f"The holdout file repeats the period {repeated}. It must hold only rows that the data file lacks."
+        )
+    return frame
 
 
 def for_other_files(settings: DataSettings) -> DataSettings:

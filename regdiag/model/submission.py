@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from itertools import permutations
 
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from regdiag.data.cells import fold
@@ -53,21 +54,26 @@ def read_submission(path: str, fit: Fit) -> list[Submitted]:
     names = as_text(table.cells([position(NAME_HEADINGS) or 0])[0], "term").to_pylist()
     errors = [None] * len(names) if error is None else _printed(table, error)
     columns = _columns_by_key(fit)
-    submitted = []
-    for row, (name, value, std_error) in enumerate(zip(names, _printed(table, estimate), errors, strict=True)):
+    submitted, estimates = [], _printed(table, estimate)
+    finest = min((each.slack for each in estimates if each), default=0.0)
+    for row, (name, value, std_error) in enumerate(zip(names, estimates, errors, strict=True)):
         if not name or value is None:
             raise InputError(f"In '{path}', {table.locate(row)} needs both a term and an estimate.")
-        submitted.append(Submitted(name.strip(), columns.get(name.strip(), columns.get(_key(name))), value, std_error))
+        column = columns.get(name.strip(), columns.get(_key(name)))
+        if column is not None and value.slack > fit.std_errors[column]:
+            value = Printed(value.value, finest)  # a bare 0 or 2 has lost its trailing zeros, and would match anything
+        if column is not None or value.value != 0:  # SAS and Stata print a factor's base level as 0
+            submitted.append(Submitted(name.strip(), column, value, std_error))
     return submitted
 
 
 def _printed(table: Table, position: int) -> list[Printed | None]:
     name = table.names[position]
-    cells = table.cells([position])[0]
+    cells = pc.utf8_rtrim(as_text(table.cells([position])[0], name), "* ")  # significance stars
     values, _ = table.convert(cells, name, "numbers")
     return [
         Printed(value, _half_unit(text, value)) if value == value else None
-        for text, value in zip(as_text(cells, name).to_pylist(), values.tolist(), strict=True)  # type: ignore[union-attr]
+        for text, value in zip(cells.to_pylist(), values.tolist(), strict=True)  # type: ignore[union-attr]
     ]
 
 

@@ -71,6 +71,8 @@ def warm_up() -> None:
 
 @cache
 def _style() -> dict[Any, Any]:
+    # Of two files for one font the first wins, and matplotlib lists them in an order that changes from run to run.
+    font_manager.fontManager.ttflist.sort(key=lambda font: str(font.fname))
     installed = {font.name for font in font_manager.fontManager.ttflist}
     families = [name for name in FONTS if name in installed][:1] + [name for name in OTHER_SCRIPTS if name in installed]
     return {

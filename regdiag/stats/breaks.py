@@ -9,7 +9,6 @@ from scipy.linalg import eigh_tridiagonal
 
 from regdiag.stats.linear import Moments, blocks, inverse_root
 
-
 # Each range searched costs about k³. Past this total, which only hundreds of columns reach, the search turns greedy.
 SEARCH_BUDGET = 1e10
 

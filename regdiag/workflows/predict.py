@@ -21,6 +21,7 @@ FIGURES = ("prediction", "se_fit", "ci_low", "ci_high", "pi_low", "pi_high")
 @dataclass(frozen=True, eq=False)
 class Predictions:
     table: Table
+    units: str  # what the figures are stated in, where that is not simply a column
     figures: dict[str, np.ndarray]
     extrapolation: np.ndarray  # for each row, the predictors outside their development range
 
@@ -51,7 +52,8 @@ def predict(model: FrozenModel, predictor: Predictor, source: Source, settings: 
     for label, values, seen in predictor_values(predictor, model.ranges, frame, forecast.rows[known]):
         at = places[overshoot(values, seen) > 0]
         outside[at] = [f"{names}; {label}" if names else label for names in outside[at]]
-    return Predictions(table, figures, outside)
+    target = predictor.inverse.target
+    return Predictions(table, "" if target.kind == "column" else target.label, figures, outside)
 
 
 def _beyond_last_outcome(predictor: Predictor, frame: Frame, rows: np.ndarray) -> np.ndarray:

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from regdiag.config import overlaid
-from regdiag.data.cells import Labels
 from regdiag.formula.expressions import parse_expression
 from regdiag.formula.tree import Node, literal, quoted
 from regdiag.model.design import Variable
 from regdiag.model.fit import Fit
-from regdiag.model.profile import binned, has_lagged_response, orderings
+from regdiag.model.profile import binned, has_lagged_response
 from regdiag.records.results import FLAGGED, CheckResult
 from regdiag.records.rules import Area
 from regdiag.records.wording import count, listing
@@ -200,36 +199,35 @@ def _heteroscedasticity(fit: Fit, found: Found) -> Iterator[Proposal]:
 
 def _independence(fit: Fit, found: Found) -> Iterator[Proposal]:
     formula, entity = fit.design.blueprint.formula, fit.plan.data.entity
-    for check in (found.get("group_correlation"), found.get("ordered_dependence")):
+    for check in (found.get("common_shocks"), found.get("group_correlation"), found.get("ordered_dependence")):
         if check and check.status in FLAGGED:
             name = check.values["column"]
-            if not isinstance(groups := orderings(fit)[name], Labels):
+            if check.id == "ordered_dependence":
                 curved = {atom.source for atom in formula.atoms if atom.reads == {(name, 0)}}
                 yield _formula(fit, f"Fit a spline in {name}", [f"ns({quoted(name)}, df=4)"], _without(curved))
                 continue
-            if len(groups.levels) <= MAX_NEW_DUMMIES:
+            if check.values["groups"] <= MAX_NEW_DUMMIES:
                 yield _formula(fit, f"Add {name} as a factor", [f"C({quoted(name)})"])
             yield Proposal(
                 f"Cluster the standard errors by {name}",
                 {"model": {"covariance": "cluster", "cluster": name}},
                 log_slope=None,
             )
-    if not (serial := _lead(found, "serial_scan")):
+    others = any(check.status in FLAGGED and "column" in check.values for check in found.values())
+    if not (serial := _lead(found, "serial_scan")) or (others and found["serial_scan"].status not in FLAGGED):
         return
     lag = serial["lag"]
     if fit.plan.model.estimator in ("ols", "mle"):
         settings = {"estimator": "ar1", **({"ar_lag": lag} if lag > 1 else {})}
         yield Proposal("Fit AR(1) errors" + f" at lag {lag}" * (lag > 1), {"model": settings}, cost=1)
-    if not formula.response.reads & {(column, lag) for column in formula.response.columns} or formula.response.calls(
-        "diff"
-    ):
+    if lag > 1 or not has_lagged_response(fit):
         yield _formula(
             fit,
             f"Add the response at lag {lag}",
             [f"lag({formula.response.source}, {lag})"],
             log_slope=0 if not entity else None,
         )
-    if lag == fit.timeline.season > 1:
+    if fit.timeline.season > 1 and lag % fit.timeline.season == 0:
         yield _formula(fit, "Add seasonal dummies", ["season()"])
     if (
         entity
@@ -272,9 +270,13 @@ def _influence(fit: Fit, found: Found) -> Iterator[Proposal]:
         found[id] for id in ("influential_rows", "cooks_distance") if id in found and found[id].status in FLAGGED
     ]
     if rows := flagged[0].values.get("rows") if flagged else _lead(found, "influential_rows").get("rows"):
-        rows = list(map(int, rows))
-        settings = {"data": {"exclude_rows": sorted({*fit.plan.data.exclude_rows, *rows})}}
-        yield Proposal(f"Leave out the {count(len(rows), 'row')}, if in error", settings, cost=3 * len(rows))
+        yield _leaving_out(fit, rows, f"Leave out the {count(len(rows), 'row')}, if in error")
+
+
+def _leaving_out(fit: Fit, rows: Sequence[int], title: str) -> Proposal:
+    return Proposal(
+        title, {"data": {"exclude_rows": sorted({*fit.plan.data.exclude_rows, *map(int, rows)})}}, 3 * len(rows)
+    )
 
 
 def _stationarity(fit: Fit, _: Found) -> Iterator[Proposal]:
@@ -323,6 +325,8 @@ def _multicollinearity(fit: Fit, found: Found) -> Iterator[Proposal]:
 
 
 def _data(fit: Fit, found: Found) -> Iterator[Proposal]:
+    if "duplicates" in found and len(rows := found["duplicates"].values["rows"]):
+        yield _leaving_out(fit, rows, f"Leave out the {count(len(rows), 'repeated row')}")
     if codes := found["special_values"].values["suspected"] if "special_values" in found else []:
         whole = [int(code) if code == int(code) else code for code in codes]
         yield Proposal(

@@ -26,7 +26,7 @@ from regdiag.workflows.summaries import finite
 
 MAX_CHANGES = 20
 MAX_STEPS = 3
-RETESTED_ELSEWHERE = ("special_values", "adj_r_squared", "f_test")
+RETESTED_ELSEWHERE = ("special_values", "duplicates", "adj_r_squared", "f_test")
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +92,11 @@ class Trials:
             try:
                 plan = plan_from(overlaid(settings_of(original.plan), proposal.settings))
                 specification = specify(plan, original.design.specification.table)
-                same_rows = plan.data.missing == original.plan.data.missing
-                frame = original.design.frame if same_rows else load_frame(specification)
+                loaded = (
+                    plan.data.missing == original.plan.data.missing
+                    and specification.kinds.keys() <= original.design.frame.columns.keys()
+                )
+                frame = original.design.frame if loaded else load_frame(specification)
                 with warnings.catch_warnings(action="ignore"):
                     fit = fit_model(build_design(specification, frame, self._only))
             except (InputError, np.linalg.LinAlgError):

@@ -63,6 +63,7 @@ put("model/bic", BIC(m) - log(n))
 put("model/residual_quantiles", quantile(e))
 put("model/sst", sum(anova(m)$`Sum Sq`))
 check("rows_per_coefficient", nobs(m) / length(coef(m)))
+check("response_values", length(unique(d$y)))
 check("valid_ranges", sum(d$c > 8))
 check("history_length", n / 4)
 check("downturn_coverage", mean(c(all(c("1950Q1", "1951Q4") %in% d$quarter), "1930Q1" %in% d$quarter)))
@@ -194,6 +195,7 @@ for (type in c("HC0", "HC1", "HC2", "HC3", "HAC", "cluster")) {
   larger <- lm(fanned ~ a + b + g + I(fitted(m)^2), d)
   check("reset", coeftest(larger, robust(larger))[6, 3]^2)
 }
+check("cluster_count", length(unique(d$block)))
 case <- "HC3"
 smaller <- update(m, subset = cooks.distance(m) <= 4 / n)
 put("checks/cooks_distance/tables/refit/rows/p_without", coeftest(smaller, vcovHC(smaller))[, 4])
@@ -238,6 +240,7 @@ m <- lm(invest ~ value + capital + firm, firms)
 check("durbin_watson", sum(unlist(tapply(resid(m), firms$firm, diff))^2) / deviance(m))
 put("model/within_r_squared", 1 - deviance(m) / deviance(lm(invest ~ firm, firms)))
 moves <- sapply(unique(firms$firm), function(f) (coef(update(m, subset = firm != f))[2:3] - coef(m)[2:3]) / sqrt(diag(vcov(m)))[2:3])
+added("common_shocks", lm(resid(m) ~ 1), lm(resid(m) ~ factor(firms$year)))
 check("entity_influence", max(abs(moves)))
 
 # ---- the stress-test review: backtests, scenarios, challengers and monitoring ----
@@ -268,6 +271,7 @@ beyond <- function(x) max(sapply(2:4, function(j) pmax(min(all_terms[train, j]) 
 case <- "stress_test"
 holdout <- at("2007Q2"):at("2009Q2")
 e <- errors_on(holdout)
+check("holdout_scored", mean(is.na(e)))
 check("forecast_error", rmse(e))
 check("forecast_bias", mean(e))
 check("forecast_mape", mean(abs(e / economy$unemployment[holdout])))
