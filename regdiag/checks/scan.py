@@ -3,10 +3,11 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from regdiag.errors import NotApplicable
 from regdiag.model.fit import Fit
@@ -20,13 +21,12 @@ DETECTABLE_T = 4.2
 SHARE = "share of residual variance"
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     family: str
     statistic: float
     p: float
     effect: float
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any] = {}
     columns: Callable[[], np.ndarray] | None = None  # the whitened columns that it would add
     stands_for: int = 1  # how many like it were screened
     tried: float = 1

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -135,23 +136,23 @@ def _credit(check: CheckInfo, measured: Measurement, plan: Plan, context: Contex
     return f"Mitigated: {context.covariance} standard errors allow for it, but prediction intervals do not." * covered
 
 
+@lru_cache(maxsize=256)
+def _short(value: float) -> str:
+    if 1e-4 <= abs(value) < 1e5:
+        return number(value, 6).rstrip("0").rstrip(".")
+    return f"{value:g}".replace("e-0", "e-").replace("-", "−")
+
+
 def describe(limits: dict[str, float], wants_rejection: bool) -> str:
     """The thresholds in a few words."""
-
-    def short(value: float) -> str:
-        return (
-            number(value, 6).rstrip("0").rstrip(".")
-            if 1e-4 <= abs(value) < 1e5
-            else f"{value:g}".replace("e-0", "e-").replace("-", "−")
-        )
 
     clauses = []
     for level in reversed(LEVELS):
         p, effect, above, below = (limits.get(f"{level}_{key}") for key in ("p", "effect", "above", "below"))
-        joint = [f"p {'≥' if wants_rejection else '<'} {short(p)}"] if p is not None else []
-        joint += [f"size ≥ {short(effect)}"] if effect is not None else []
+        joint = [f"p {'≥' if wants_rejection else '<'} {_short(p)}"] if p is not None else []
+        joint += [f"size ≥ {_short(effect)}"] if effect is not None else []
         ways = [" and ".join(joint)] if joint else []
-        ways += [f"{word} {short(limit)}" for word, limit in (("above", above), ("below", below)) if limit is not None]
+        ways += [f"{word} {_short(limit)}" for word, limit in (("above", above), ("below", below)) if limit is not None]
         clauses += [f"{level} {' or '.join(ways)}"] if ways else []
     return "; ".join(clauses)
 

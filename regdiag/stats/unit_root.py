@@ -1,5 +1,7 @@
 """Dickey-Fuller regressions. statsmodels' adfuller builds the whole lag matrix, and cannot skip a gap."""
 
+from functools import lru_cache
+
 import numpy as np
 from statsmodels.tsa.adfvalues import mackinnoncrit, mackinnonp
 
@@ -45,6 +47,7 @@ def dickey_fuller(series: np.ndarray, follows: np.ndarray, lags: int, constant: 
     return float(inverse[0] @ gram[:-1, -1] / np.sqrt(inverse[0, 0] * (1 - full) / (n - rank)))
 
 
+@lru_cache(maxsize=256)
 def unit_root_p(t: float, series: int = 1) -> float:
     """MacKinnon's asymptotic p-value; `series` counts the variables in a cointegrating regression."""
     return float(mackinnonp(t, "c", series))
