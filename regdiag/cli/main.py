@@ -1,5 +1,6 @@
 """The entry point: the command group, and the mapping from errors to exit codes."""
 
+import ctypes
 import gc
 import io
 import os
@@ -67,9 +68,19 @@ def _stop(message: str, code: int) -> int:
     return code
 
 
-def run() -> None:
+def _tune_for_one_run() -> None:
     # Loading the numerical libraries makes millions of objects that live to the end, and no garbage.
     gc.set_threshold(200_000, 50, 50)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # idle threads sleep, and leave the core to the checks
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # glibc hands each freed column back to the kernel, which must then clear it again for the next.
+        trim_threshold, mmap_threshold, arenas = -1, -3, -8
+        for option, value in ((trim_threshold, 2**28), (mmap_threshold, 2**25), (arenas, 1)):
+            mallopt(option, value)
+
+
+def run() -> None:
+    _tune_for_one_run()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
