@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -202,3 +203,15 @@ def test_one_bad_model_does_not_stop_a_batch(cli):
     assert (code, [each["verdict"] for each in models]) == (2, ["pass", "error", "fail"])
     assert 'href="engel.html#heteroscedasticity"' in Path("all/index.html").read_text()
     assert Path("all/loans.json").exists() and "[3/3]" in out
+
+
+def test_the_documented_crontab_line_works_as_written(tmp_path):
+    line = re.search(r"```cron\n(?:\S+ ){5}(.*)", (ROOT / "docs/scheduling.md").read_text())[1]
+    folder = shutil.copytree(STRESS, tmp_path / "models/unemployment")
+    (tmp_path / "regdiag").mkdir()
+    (tmp_path / "regdiag/.venv").symlink_to(sys.prefix)
+    regdiag.validate(config=folder / "validation.toml").freeze(folder / "model.json")
+    done = subprocess.run(["/bin/sh", "-c", line], env={"HOME": str(tmp_path)}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "stale" in done.stdout
+    assert (folder / "runs/2009Q3.pdf").exists()

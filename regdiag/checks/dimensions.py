@@ -102,7 +102,7 @@ def group_correlation(fit: Fit) -> Measurement:
     asks="Do the rows of one period share their errors?",
     advice="Cluster the standard errors by period, or add the economy-wide driver that is missing.",
     needs=[residuals, dates],
-    calibrated=deciding(warn_p=0.02, warn_effect=0.02, fail_p=0.005, fail_effect=0.05),
+    calibrated=deciding(warn_p=0.01, warn_effect=0.02, fail_p=0.002, fail_effect=0.05),
     textbook=AT_ALPHA,
     effect="correlation within periods",
     r="anova(lm(e ~ factor(time)))",
@@ -115,6 +115,6 @@ def common_shocks(fit: Fit) -> Measurement:
     periods = np.unique(fit.timeline.periods, return_inverse=True)[1] if fit.timeline.entities else np.empty(0, int)
     if len(counts := np.bincount(periods)) < 2 or len(counts) > fit.n / 2:
         raise NotApplicable("The data is not a panel with several rows in each period.")
-    f, p, within = between_groups(np.bincount(periods, fit.residuals), counts, fit.sse)
+    f, p, within = between_groups(np.bincount(periods, fit.residuals), counts, fit.sse, fit.k - 1)
     summary = f"errors within the same period have a correlation of {number(max(within, 0), 2)}"
     return Measurement(f, p, max(within, 0), summary, {"column": fit.plan.data.time, "groups": len(counts)})

@@ -119,7 +119,7 @@ def stale_data(watch: Watch) -> Measurement:
     asks="Has the model been predicting too high or too low?",
     advice=ADVICE,
     needs=[outcomes],
-    calibrated=deciding(warn_p=0.03, warn_effect=0.25, fail_p=0.005, fail_effect=0.5),
+    calibrated=deciding(warn_p=0.05, warn_effect=0.25, fail_p=0.005, fail_effect=0.5),
     effect="bias, in standard errors of one prediction",
     r="mean(y - predict(m, new))",
 )

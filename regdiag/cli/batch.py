@@ -28,7 +28,7 @@ def command(
     from regdiag.records.results import InventoryEntry
     from regdiag.report.text import printable
 
-    status = StatusLine(quiet, patience=0)
+    status = StatusLine(quiet)
 
     def progress(entry: InventoryEntry, done: int, total: int) -> None:
         status("")

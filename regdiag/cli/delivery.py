@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from regdiag.api import Result
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "error": "magenta", "incomplete": "magenta"}
-PATIENCE = 3.0  # seconds before a run counts as long
 
 
 def paint(text: str, status: str) -> str:
@@ -34,13 +32,13 @@ def paint(text: str, status: str) -> str:
 
 
 class StatusLine:
-    """Says what a long run is doing, on a terminal only, and leaves nothing behind."""
+    """Says what a run is doing, on a terminal only, and leaves nothing behind."""
 
-    def __init__(self, quiet: bool, patience: float = PATIENCE) -> None:
-        self._due = time.monotonic() + patience if sys.stderr.isatty() and not quiet else float("inf")
+    def __init__(self, quiet: bool) -> None:
+        self._shown = sys.stderr.isatty() and not quiet
 
     def __call__(self, stage: str) -> None:
-        if time.monotonic() >= self._due:
+        if self._shown:
             click.echo(f"\r\x1b[K{printable(stage)}{'...' * bool(stage)}", nl=False, err=True)
 
 

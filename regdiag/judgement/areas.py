@@ -8,7 +8,7 @@ from regdiag.judgement.causes import ALL_CLEAR
 from regdiag.judgement.thresholds import why_not_decisive
 from regdiag.records.results import FLAGGED, AreaResult, CheckResult, Status, Verdict
 from regdiag.records.rules import AREA_TITLES, Area
-from regdiag.records.wording import p_clause, sentence
+from regdiag.records.wording import number, p_clause, sentence
 
 SEVERITY = {"fail": 2, "warn": 1}
 
@@ -27,6 +27,11 @@ def counting(checks: Sequence[CheckResult]) -> list[CheckResult]:
 
 
 def evidence(check: CheckResult) -> str:
+    rule, value = check.rule, check.rule.compared
+    for key in ("above", "below") if check.status in FLAGGED and value is not None else ():
+        limit, origin = getattr(rule, f"{check.status}_{key}"), rule.origin.get(f"{check.status}_{key}", " policy")
+        if not origin.endswith(" policy") and (value > limit if key == "above" else value < limit):
+            return f"{check.summary} {check.title} is {number(value)}, {key} the limit of {limit:g}."
     return check.summary if check.p_value is None or "(p " in check.summary else _with_p(check.summary, check)
 
 

@@ -27,7 +27,6 @@ class Forecast:
     """Predictions for some rows of a frame, in the units of the response's column. NaN where inputs are missing."""
 
     rows: np.ndarray
-    horizon: np.ndarray
     actual: np.ndarray
     prediction: np.ndarray
     se_fit: np.ndarray
@@ -191,7 +190,6 @@ class Predictor:
             slope = (estimates[3] - prediction) / (NUDGE * sigma) if inverse.curved else slope
             forecast = Forecast(
                 rows=rows,
-                horizon=np.full(len(rows), horizon),
                 actual=actual,
                 prediction=prediction,
                 se_fit=np.abs(slope) * se,

@@ -80,16 +80,19 @@ def shape(x: np.ndarray) -> tuple[float, float]:
     return float(squares @ centred / len(x) / variance**1.5), float(squares @ squares / len(x) / variance**2 - 3)
 
 
-def between_groups(sums: np.ndarray, counts: np.ndarray, squares: float) -> tuple[float, float, float]:
-    """One-way analysis of variance from group totals: F, its p-value, and the correlation within groups."""
+def between_groups(sums: np.ndarray, counts: np.ndarray, squares: float, spent: int = 0) -> tuple[float, float, float]:
+    """One-way analysis of variance from group totals: F, its p-value, and the correlation within groups.
+
+    `spent` counts the degrees of freedom that a model has already taken from within the groups.
+    """
     sums, counts = sums[counts > 0], counts[counts > 0]
     n, groups = int(counts.sum()), len(counts)
-    if groups < 2 or n <= groups:
+    if groups < 2 or n <= groups + spent:
         return 0.0, 1.0, 0.0
     fitted = float(np.sum(sums**2 / counts))
-    f = f_ratio(fitted - sums.sum() ** 2 / n, groups - 1, squares - fitted, n - groups)
+    f = f_ratio(fitted - sums.sum() ** 2 / n, groups - 1, squares - fitted, n - groups - spent)
     size = (n - counts @ counts / n) / (groups - 1)
-    return f, f_tail(f, groups - 1, n - groups), float((f - 1) / (f + size - 1)) if f + size > 1 else 0.0
+    return f, f_tail(f, groups - 1, n - groups - spent), float((f - 1) / (f + size - 1)) if f + size > 1 else 0.0
 
 
 def quadrature(x: np.ndarray, points: int = 12) -> tuple[np.ndarray, np.ndarray]:

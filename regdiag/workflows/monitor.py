@@ -69,9 +69,7 @@ def monitor(
         schema_version=RESULTS_VERSION,
         kind="monitoring",
         verdict=verdict,
-        headline=said
-        if verdict != "pass"
-        else f"The model still performs as it did in development, over {description}.",
+        headline=said if verdict != "pass" else f"Nothing has changed beyond chance in {description}.",
         next_step=next_step,
         notices=[],
         report=plan.report,

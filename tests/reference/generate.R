@@ -240,7 +240,8 @@ m <- lm(invest ~ value + capital + firm, firms)
 check("durbin_watson", sum(unlist(tapply(resid(m), firms$firm, diff))^2) / deviance(m))
 put("model/within_r_squared", 1 - deviance(m) / deviance(lm(invest ~ firm, firms)))
 moves <- sapply(unique(firms$firm), function(f) (coef(update(m, subset = firm != f))[2:3] - coef(m)[2:3]) / sqrt(diag(vcov(m)))[2:3])
-added("common_shocks", lm(resid(m) ~ 1), lm(resid(m) ~ factor(firms$year)))
+squares <- anova(lm(resid(m) ~ factor(firms$year)))$`Sum Sq`
+check("common_shocks", squares[1] / 19 / (squares[2] / (df.residual(m) - 19)))
 check("entity_influence", max(abs(moves)))
 
 # ---- the stress-test review: backtests, scenarios, challengers and monitoring ----

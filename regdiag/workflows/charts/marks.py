@@ -61,7 +61,7 @@ def _smoother(x: np.ndarray, y: np.ndarray, counts: np.ndarray, variance: float)
     offsets = (x - at[:, None]) / np.ptp(x)
     nearest = np.sort(np.abs(offsets), axis=1)
     span = np.clip(2.2 * n**-0.25, 0.15, 0.8)
-    reach = np.maximum(nearest[:, int(span * (len(x) - 1))], 0.15)[:, None] * 1.001
+    reach = np.maximum(nearest[:, int(span * (len(x) - 1))], span / 2)[:, None] * 1.001
     weights = np.maximum(1 - np.abs(offsets / reach) ** 3, 0) ** 3 * counts
     s0, s1, s2 = ((weights * offsets**power).sum(axis=1, keepdims=True) for power in range(3))
     s2 = s2 + 1e-6 * s0
