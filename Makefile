@@ -26,7 +26,7 @@ picture: $(READY)
 	pdftoppm -png -r 90 -f 1 -singlefile demo/picture.pdf docs/page-one
 
 verdicts: $(READY)
-	cd benchmarks/verdicts && ../../$(BIN)/python score.py --reps 200 --seed 2027
+	cd benchmarks/verdicts && ../../$(BIN)/python score.py --reps 200 --seed 4711
 
 speed: $(READY)
 	$(BIN)/python benchmarks/speed.py

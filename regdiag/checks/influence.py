@@ -88,6 +88,31 @@ def influential_rows(fit: Fit) -> Measurement:
 
 @check(
     "influence",
+    "Dominant row",
+    asks="Does the row with most pull on the fit also disagree with the rest?",
+    advice=ADVICE,
+    needs=[residuals],
+    calibrated=deciding(warn_p=0.005, warn_effect=1),
+    textbook=supporting(),
+    effect="Cook's distance",
+    r="rstudent(m)[which.max(cooks.distance(m))]",
+)
+def dominant_row(fit: Fit) -> Measurement:
+    """The studentised residual of the row with the largest Cook's distance. A far-out predictor alone gives a
+    large distance in a sound model, so the row must also be an outlier.
+    """
+    row = int(fit.cooks.argmax())
+    t, name = abs(fit.studentised[row]), fit.design.label(row)
+    summary = (
+        f"one row, {name}, has a Cook's distance of {number(fit.cooks[row], 2)} "
+        f"and lies {number(t, 2)} standard errors out"
+    )
+    line = fit.design.frame.lines[fit.design.rows[row]]
+    return Measurement(t, two_sided(t, fit.df_resid - 1), fit.cooks[row], summary, {"rows": [line]})
+
+
+@check(
+    "influence",
     "Outliers",
     asks="Is the largest residual larger than normal errors would give?",
     advice=ADVICE,
@@ -135,7 +160,7 @@ def leverage(fit: Fit) -> Measurement:
     asks="How far does the fit move when one row is left out?",
     advice=ADVICE,
     needs=[residuals],
-    calibrated=deciding(warn_above=2),
+    calibrated=Rule(warn_above=1),
     textbook=deciding(fail_above=1),
     has_p=False,
     r="cooks.distance(m)",
@@ -169,7 +194,7 @@ def cooks_distance(fit: Fit) -> Measurement:
     return Measurement(
         fit.cooks[top[0]],
         summary=f"the largest Cook's distance is {number(fit.cooks[top[0]], 2)}, at {fit.design.label(top[0])}",
-        values={"count": len(flagged), "rows": [frame.lines[fit.design.rows[top[0]]]]},
+        values={"count": len(flagged)},
         tables=[table("rows", "The most influential rows", columns, rows), *_side_by_side(fit, flagged)],
     )
 

@@ -266,9 +266,7 @@ def _stability(fit: Fit, found: Found) -> Iterator[Proposal]:
 
 
 def _influence(fit: Fit, found: Found) -> Iterator[Proposal]:
-    flagged = [
-        found[id] for id in ("influential_rows", "cooks_distance") if id in found and found[id].status in FLAGGED
-    ]
+    flagged = [found[id] for id in ("influential_rows", "dominant_row") if id in found and found[id].status in FLAGGED]
     if rows := flagged[0].values.get("rows") if flagged else _lead(found, "influential_rows").get("rows"):
         yield _leaving_out(fit, rows, f"Leave out the {count(len(rows), 'row')}, if in error")
 

@@ -72,6 +72,7 @@ check("predictor_outliers", max(sapply(d[c("a", "b", "c")], function(x) mean(abs
 with(outlierTest(m, cutoff = Inf, n.max = 1), check("outliers", abs(rstudent), min(1, bonf.p, na.rm = TRUE)))
 check("leverage", max(hatvalues(m)))
 check("cooks_distance", max(cooks.distance(m)))
+check("dominant_row", abs(rstudent(m)[which.max(cooks.distance(m))]))
 check("dffits", max(abs(dffits(m))))
 check("dfbetas", max(abs(dfbetas(m))))
 without <- coef(summary(update(m, subset = cooks.distance(m) <= 4 / n)))
