@@ -268,4 +268,4 @@ def plan_from(settings: Settings) -> Plan:
 def input_files(config: Config) -> list[str]:
     """Every file that the run reads."""
     paths = [getattr(getattr(config.plan, section), key) for section, key in PATHS]
-    return [*config.files, *(path for path in paths if path and path != "-")]
+    return [*config.files, *(path for path in paths if path)]

@@ -10,6 +10,7 @@ from pathlib import Path
 from regdiag.errors import InputError, OutputError
 
 GIB = 2**30
+STANDARD_INPUT = "/dev/stdin"
 MAX_DOCUMENT_BYTES = GIB // 4
 
 
@@ -38,7 +39,7 @@ def _read_up_to(descriptor: int, limit: int) -> bytes:
 def refuse_overwriting(output: str | Path, inputs: Iterable[str | Path]) -> None:
     for source in inputs:
         with suppress(OSError, ValueError):
-            if Path(output).samefile(source):
+            if Path(output).samefile(STANDARD_INPUT if source == "-" else source):
                 break
     else:
         return

@@ -117,7 +117,9 @@ def test_verify_names_what_differs(cli):
 @pytest.mark.parametrize("version", [path.name for path in FIXTURES.iterdir()])
 def test_stored_files_of_every_format_version_open(cli, version):
     shutil.copytree(FIXTURES / version, ".", dirs_exist_ok=True)
-    assert cli("verify", "results.json")[0] == 0
+    found = regdiag.verify("results.json")  # a later release may judge differently, but must fit the same model
+    assert found.data_matches
+    assert not [line for line in found.differences if line.startswith(("model", "backtest"))]
     _, out, _ = cli("monitor", "model.json", "data.csv", "--history", "history", "--as-of", "2030-01-01", "-o", "-")
     results, stored = json.loads(out), json.loads(Path("results.json").read_text())
     assert results["backtest"]["one_step"] == pytest.approx(stored["backtest"]["one_step"])

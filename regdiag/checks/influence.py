@@ -10,7 +10,7 @@ from regdiag.model.deletion import refit_without, shifts_without_each
 from regdiag.model.fit import Fit
 from regdiag.records.measurement import Measurement, Table, table
 from regdiag.records.rules import AT_ALPHA, Rule, deciding, supporting
-from regdiag.records.wording import coefficient_change, count, listing, number
+from regdiag.records.wording import coefficient_change, count, listing, number, the
 from regdiag.stats.describe import largest, shape
 from regdiag.stats.linear import blocks, take_rows
 from regdiag.stats.tails import two_sided
@@ -224,7 +224,7 @@ def _side_by_side(fit: Fit, flagged: np.ndarray) -> list[Table]:
         "p_without:p": "p, without",
         "change:text": "Change",
     }
-    title = f"Refitted without the {count(len(flagged), 'row')} with Cook's distance above 4/n"
+    title = f"Refitted without {the(len(flagged), 'row')} with Cook's distance above 4/n"
     return [
         table(
             "refit", title, columns, rows if len(rows) <= 20 else sorted(rows, key=lambda row: row[-1] == "none"), note

@@ -17,7 +17,7 @@ from bs4 import UnicodeDammit
 from regdiag.data.delimited import DelimitedTable
 from regdiag.data.table import Table, TypedTable
 from regdiag.errors import InputError, suggest
-from regdiag.files import GIB, read_bytes
+from regdiag.files import GIB, STANDARD_INPUT, read_bytes
 from regdiag.records.plan import DataSettings
 
 Source: TypeAlias = str | Path | pd.DataFrame
@@ -33,7 +33,7 @@ def open_table(source: Source, settings: DataSettings, expected: Collection[str]
     if not isinstance(source, str | Path):
         raise InputError(f"The data must be a path or a pandas DataFrame, not {type(source).__name__}.")
     name = "standard input" if str(source) == "-" else str(source)
-    content = read_bytes("/dev/stdin" if str(source) == "-" else source, "data file", MAX_DATA_BYTES)
+    content = read_bytes(STANDARD_INPUT if str(source) == "-" else source, "data file", MAX_DATA_BYTES)
     sha256 = hashlib.sha256(content).hexdigest()
     suffixes = name.lower()
     if suffixes.endswith(".gz"):

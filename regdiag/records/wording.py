@@ -56,6 +56,10 @@ def count(n: int, noun: str, plural: str = "") -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
+def the(n: int, noun: str) -> str:
+    return f"the {noun}" if n == 1 else f"the {count(n, noun)}"
+
+
 def listing(items: Iterable[str], most: int = 4) -> str:
     names = list(items)
     if len(names) > most:

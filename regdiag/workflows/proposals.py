@@ -15,7 +15,7 @@ from regdiag.model.fit import Fit
 from regdiag.model.profile import binned, has_lagged_response
 from regdiag.records.results import FLAGGED, CheckResult
 from regdiag.records.rules import Area
-from regdiag.records.wording import count, listing
+from regdiag.records.wording import listing, the
 from regdiag.stats.linear import standardised
 from regdiag.workflows.weights import constant, weights_for
 
@@ -268,7 +268,7 @@ def _stability(fit: Fit, found: Found) -> Iterator[Proposal]:
 def _influence(fit: Fit, found: Found) -> Iterator[Proposal]:
     flagged = [found[id] for id in ("influential_rows", "dominant_row") if id in found and found[id].status in FLAGGED]
     if rows := flagged[0].values.get("rows") if flagged else _lead(found, "influential_rows").get("rows"):
-        yield _leaving_out(fit, rows, f"Leave out the {count(len(rows), 'row')}, if in error")
+        yield _leaving_out(fit, rows, f"Leave out {the(len(rows), 'row')}, if in error")
 
 
 def _leaving_out(fit: Fit, rows: Sequence[int], title: str) -> Proposal:
@@ -324,7 +324,7 @@ def _multicollinearity(fit: Fit, found: Found) -> Iterator[Proposal]:
 
 def _data(fit: Fit, found: Found) -> Iterator[Proposal]:
     if "duplicates" in found and len(rows := found["duplicates"].values["rows"]):
-        yield _leaving_out(fit, rows, f"Leave out the {count(len(rows), 'repeated row')}")
+        yield _leaving_out(fit, rows, f"Leave out {the(len(rows), 'repeated row')}")
     if codes := found["special_values"].values["suspected"] if "special_values" in found else []:
         whole = [int(code) if code == int(code) else code for code in codes]
         yield Proposal(
