@@ -1,9 +1,11 @@
 """Data and lookups that many tests use."""
 
+from ctypes.util import find_library
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from regdiag.records.rules import AREA_TITLES
 
@@ -13,6 +15,7 @@ STRESS = SAMPLES / "stress_test"
 PLANTED = ROOT / "tests/reference/planted.csv"
 QUICK = {"areas": {area: {"enabled": False} for area in AREA_TITLES if area not in ("data", "fit")}}
 UNEMPLOYMENT = "diff(unemployment) ~ lag(diff(unemployment), 1) + diff(log(gdp)) + lag(diff(tbill), 4)"
+needs_pango = pytest.mark.skipif(not find_library("pango-1.0"), reason="Pango is not installed, so no PDF was made")
 
 
 def planted():

@@ -16,7 +16,7 @@ import regdiag
 from regdiag import InputError
 from regdiag.records import wording
 from tests.gallery import GALLERY
-from tests.support import SAMPLES, STRESS, planted, simple
+from tests.support import SAMPLES, STRESS, needs_pango, planted, simple
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 HOSTILE = "<script>alert(1)</script> $x_$ é 東京 \x1b[31m"
@@ -31,6 +31,7 @@ def plain(text):
 
 
 @pytest.mark.parametrize("name", {**GALLERY, **OTHERS})
+@needs_pango
 def test_the_pdf_reads_back_as_the_results(name, tmp_path):
     result = {**GALLERY, **OTHERS}[name]()
     page, pdf = result.save(tmp_path / "r.html", tmp_path / "r.pdf")
@@ -58,6 +59,7 @@ def test_the_pdf_reads_back_as_the_results(name, tmp_path):
         )
 
 
+@needs_pango
 def test_page_one_stays_one_page_with_the_longest_text_allowed(tmp_path):
     words = "many words " * 27
     report = {"title": words, "owner": words, "validator": words, "use": words, "paper": "Letter"}
@@ -99,6 +101,7 @@ def test_the_html_in_a_real_browser(tmp_path):
     assert {url for url in requests if not url.startswith("data:")} == {path.as_uri() for path in paths}
 
 
+@needs_pango
 def test_users_text_stays_text_in_every_format(tmp_path):
     result = hostile()
     page, pdf, markdown, junit, table = result.save(
@@ -133,6 +136,7 @@ def test_a_logo_is_an_image_and_nothing_else(tmp_path):
         bad.save(tmp_path / "other.html")
 
 
+@needs_pango
 def test_templates_override_blocks_but_cannot_run_code_or_read_files(tmp_path):
     result, template = regdiag.validate(simple(), "y ~ x"), tmp_path / "report.html"
     block = '{% extends "default/report.html" %}{% block sign_off %}BODY{% endblock %}'

@@ -16,7 +16,7 @@ import pytest
 
 import regdiag
 from regdiag.files import write_atomically
-from tests.support import ROOT, SAMPLES, STRESS, check, simple
+from tests.support import ROOT, SAMPLES, STRESS, check, needs_pango, simple
 
 ECONOMY = pd.read_csv(STRESS / "economy.csv")
 FIXTURES = ROOT / "tests/formats"
@@ -136,6 +136,7 @@ def test_a_newer_or_damaged_results_file_is_refused(cli, content, words):
     assert code == 2 and words in err
 
 
+@needs_pango
 def test_a_bare_environment_gives_the_same_bytes_twice_and_two_runs_share_a_history(tmp_path):
     environment = {"SOURCE_DATE_EPOCH": "1700000000", "HOME": "/nonexistent"}
     common = ["validate", "--config", SAMPLES / "loans.toml", "--quiet", "--history", "runs"]
@@ -207,6 +208,7 @@ def test_one_bad_model_does_not_stop_a_batch(cli):
     assert Path("all/loans.json").exists() and "[3/3]" in out
 
 
+@needs_pango
 def test_the_documented_crontab_line_works_as_written(tmp_path):
     line = re.search(r"```cron\n(?:\S+ ){5}(.*)", (ROOT / "docs/scheduling.md").read_text())[1]
     folder = shutil.copytree(STRESS, tmp_path / "models/unemployment")

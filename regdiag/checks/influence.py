@@ -183,7 +183,7 @@ def cooks_distance(fit: Fit) -> Measurement:
         for at in top
     ]
     columns = {
-        "row:text": "Row",
+        "row:text": "Observation",
         "line:count": fit.design.specification.table.unit.title(),
         "actual": "Actual",
         "fitted": "Fitted",
@@ -213,9 +213,10 @@ def _side_by_side(fit: Fit, flagged: np.ndarray) -> list[Table]:
         else "No sign or significance changes."
     )
     note = (
-        f"{verdict} Rows: {fit.n:,} and {refit.n:,}. R²: {number(fit.r_squared())} and {number(refit.r_squared)}. "
+        f"{verdict} Rows: {fit.n:,} and {refit.n:,}. R²: {number(fit.r_squared())} and {number(round(refit.r_squared, 9))}. "
         f"Residual standard error: {number(fit.sigma)} and {number(refit.sigma)}."
     )
+    note += f" These are 20 of {len(rows):,} coefficients, those that change first." * (len(rows) > 20)
     columns = {
         "term:text": "Term",
         "with": "All rows",
@@ -227,7 +228,11 @@ def _side_by_side(fit: Fit, flagged: np.ndarray) -> list[Table]:
     title = f"Refitted without {the(len(flagged), 'row')} with Cook's distance above 4/n"
     return [
         table(
-            "refit", title, columns, rows if len(rows) <= 20 else sorted(rows, key=lambda row: row[-1] == "none"), note
+            "refit",
+            title,
+            columns,
+            rows if len(rows) <= 20 else sorted(rows, key=lambda row: row[-1] == "none")[:20],
+            note,
         )
     ]
 
@@ -321,7 +326,7 @@ def entity_influence(fit: Fit) -> Measurement:
                 "The effect of leaving out each entity",
                 columns,
                 rows,
-                f"The largest {len(rows)} of {len(sizes):,}.",
+                f"The largest {len(rows)} of {len(sizes):,}." * (len(rows) < len(sizes)),
             )
         ],
     )

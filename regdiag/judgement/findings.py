@@ -135,6 +135,7 @@ def _finding(
     severity: Severity = "fail" if "fail" in (weight(lead), *inherited) else "warn"
     agreeing = [c for c in checks if c.area == lead.area and c.status in FLAGGED and not c.finding and c not in causes]
     shown = [lead] if lead.finding else [*causes, *agreeing]
+    distinct = [check for at, check in enumerate(shown) if all(check.summary != each.summary for each in shown[:at])]
     biased = lead.area == "independence" and context.lagged_response and "column" not in lead.values
     helpful = next((remedy for remedy in remedies if lead.area in (*remedy.clears, *remedy.mitigates)), None)
     helpful = None if mitigated and helpful and lead.area not in helpful.clears else helpful
@@ -143,7 +144,7 @@ def _finding(
         area=lead.area,
         severity=severity,
         title=(lead.finding or cause.title) + " (mitigated)" * mitigated,
-        evidence=[evidence(lead), *(f"{check.title}: {evidence(check)}" for check in shown[1:5])],
+        evidence=[evidence(lead), *(f"{check.title}: {evidence(check)}" for check in distinct[1:5])],
         checks=[check.id for check in shown],
         symptoms=symptoms,
         threatens=list(BOTH if biased else ("prediction",) if mitigated else cause.threatens),

@@ -19,7 +19,7 @@ INSTALL = {
 # Page one is set smaller, a step at a time, until it is one page.
 SQUEEZES = [
     f".page-one {{ font-size: {size}pt !important }} .page-one figure {{ width: {width}% !important }}"
-    for size, width in ((7.6, 85), (6.8, 70), (5.8, 55))
+    for size, width in ((7.6, 92), (6.8, 75), (5.8, 55))
 ]
 
 

@@ -87,7 +87,7 @@ def x_ticks(panel: Panel, low: float, high: float, room: float) -> tuple[Ticks, 
         if any(layer.kind != "line" for layer in panel.layers[:1]):
             each = int(room / len(ticks)) - 1
             upright = each < min(max(map(len, panel.x_names)), 8)
-            return {at: shorten(name, 10 if upright else max(each, 2)) for at, name in ticks.items()}, upright
+            return {at: shorten(name, 12 if upright else max(each, 2)) for at, name in ticks.items()}, upright
     else:
         ticks = (_date_ticks if panel.x_dates else number_ticks)(low, high, int(np.clip(room / 9, 3, 8)))
     needed = len(ticks) * (max(map(len, ticks.values()), default=0) + 2)
