@@ -213,7 +213,8 @@ def _side_by_side(fit: Fit, flagged: np.ndarray) -> list[Table]:
         else "No sign or significance changes."
     )
     note = (
-        f"{verdict} Rows: {fit.n:,} and {refit.n:,}. R²: {number(fit.r_squared())} and {number(round(refit.r_squared, 9))}. "
+        f"{verdict} Rows: {fit.n:,} and {refit.n:,}. "
+        f"R²: {number(fit.r_squared())} and {number(round(refit.r_squared, 9))}. "
         f"Residual standard error: {number(fit.sigma)} and {number(refit.sigma)}."
     )
     note += f" These are 20 of {len(rows):,} coefficients, those that change first." * (len(rows) > 20)
