@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regdiag.checks.declare import check, linear, predictors, residuals
+from regdiag.checks.scan import FEW_CLUSTERS
 from regdiag.data.cells import Labels
 from regdiag.errors import InputError, NotApplicable, suggest
 from regdiag.formula.tree import Node
@@ -18,7 +19,6 @@ from regdiag.records.rules import AT_ALPHA, Rule, deciding, supporting
 from regdiag.records.wording import listing, number, p_clause, percent
 from regdiag.stats.tails import two_sided
 
-FEW_CLUSTERS = "The covariance has too little rank for a joint test, as happens with few clusters."
 FIT_COLUMNS = {
     "df:count": "df",
     "f": "F",

@@ -9,7 +9,17 @@ import numpy as np
 from msgspec import Meta
 
 from regdiag.checks.declare import check, predictors, residuals
-from regdiag.checks.scan import SHARE, Candidate, classical_only, confirmed, if_small, measured, ranked, robust_form
+from regdiag.checks.scan import (
+    SHARE,
+    Candidate,
+    classical_only,
+    confirmed,
+    if_small,
+    measured,
+    ranked,
+    robust_form,
+    testable,
+)
 from regdiag.data.cells import Labels
 from regdiag.errors import NotApplicable
 from regdiag.formula.tree import Node
@@ -299,9 +309,7 @@ def rainbow(fit: Fit) -> Measurement:
 )
 def harvey_collier(fit: Fit) -> Measurement:
     """The t test that the recursive residuals, in order of fitted value, have mean zero."""
-    errors = recursive_residuals(fit.basis, fit.residuals, fitted_order(fit))
-    if len(errors) < 4 or not errors.std() > 0:
-        raise NotApplicable("Too few rows remain after the first that identify every coefficient.")
+    errors = testable(recursive_residuals(fit.basis, fit.residuals, fitted_order(fit)))
     lean = abs(errors.mean()) / errors.std(ddof=1)
     t = lean * np.sqrt(len(errors))
     summary = f"the recursive residuals average {number(lean, 2)} standard deviations from zero"

@@ -18,6 +18,7 @@ from regdiag.records.rules import OVERWHELMING_P
 SMALL_SAMPLE_DF = 100
 # About the t statistic that a scan needs to fail a model four times in five.
 DETECTABLE_T = 4.2
+FEW_CLUSTERS = "The covariance has too little rank for a joint test, as happens with few clusters."
 SHARE = "share of residual variance"
 
 
@@ -97,3 +98,10 @@ def serial_lags(fit: Fit, cycles: int = 1, otherwise: int = 4) -> int:
         else otherwise
     )
     return max(min(wanted, longest_series(fit) // 5), 1)
+
+
+def testable(errors: np.ndarray) -> np.ndarray:
+    """The recursive residuals given, if there are enough of them to test."""
+    if len(errors) < 4 or not errors.std() > 0:
+        raise NotApplicable("Too few rows remain after the first that identify every coefficient.")
+    return errors

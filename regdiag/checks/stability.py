@@ -7,7 +7,18 @@ import numpy as np
 from msgspec import Meta
 
 from regdiag.checks.declare import check, dates, one_series, residuals
-from regdiag.checks.scan import SHARE, Candidate, classical_only, confirmed, if_small, measured, ranked, robust_form
+from regdiag.checks.scan import (
+    FEW_CLUSTERS,
+    SHARE,
+    Candidate,
+    classical_only,
+    confirmed,
+    if_small,
+    measured,
+    ranked,
+    robust_form,
+    testable,
+)
 from regdiag.errors import InputError, NotApplicable
 from regdiag.model.design import groups_of
 from regdiag.model.fit import Fit, shared
@@ -174,7 +185,7 @@ def chow(
     if fit.convention.robust:
         tests = fit.addition(np.hstack([fit.basis * np.isin(np.arange(fit.n), rows)[:, None] for rows in parts]))
         if tests is None or np.isnan(tests[1].p):
-            raise NotApplicable("The covariance has too little rank for a joint test, as happens with few clusters.")
+            raise NotApplicable(FEW_CLUSTERS)
         f, p = tests[1].f, tests[1].p
     summary = f"splitting the sample {split} would explain {percent(share)} of the residual variance"
     return Measurement(f, p, share, summary, variant=f"split {split}{robust_form(fit)}")
@@ -223,9 +234,7 @@ def sup_f(fit: Fit) -> Measurement:
 )
 def cusum(fit: Fit) -> Measurement:
     """The furthest that the cumulated recursive residuals go, relative to their boundary."""
-    errors = recursive_in_time(fit)
-    if len(errors) < 4 or not errors.std() > 0:
-        raise NotApplicable("Too few rows remain after the first that identify every coefficient.")
+    errors = testable(recursive_in_time(fit))
     path = np.abs(np.cumsum(errors)) / errors.std(ddof=1)
     statistic = float(np.max(path / (1 + 2 * np.arange(1, len(path) + 1) / len(path))) / np.sqrt(len(path)))
     drift = path.max() / len(path)

@@ -124,11 +124,9 @@ def _reaches(
 
 def _credit(check: CheckInfo, measured: Measurement, plan: Plan, context: Context) -> str:
     """Why a remedy that the model already applies makes this result less serious."""
-    if check.area == "heteroscedasticity" and context.covariance != "classical":
-        return f"Mitigated: {context.covariance} standard errors allow for it, but prediction intervals do not."
     if check.area != "independence":
-        return ""
-    if "column" in measured.values:
+        covered = check.area == "heteroscedasticity" and context.covariance != "classical"
+    elif "column" in measured.values:
         covered = context.covariance == "cluster" and context.cluster == measured.values["column"]
     else:
         by_entity = context.covariance == "cluster" and context.cluster == plan.data.entity

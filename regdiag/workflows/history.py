@@ -56,7 +56,7 @@ def with_history(results: Results, folder: str | Path) -> Results:
 
 def record_failure(folder: str | Path, kind: str, message: str, when: Occasion) -> None:
     """A run that stopped before it had results. The same failure is recorded once a day."""
-    today, time = when.today.isoformat(), when.time.strftime("%Y-%m-%dT%H:%M:%SZ")
+    today = when.today.isoformat()
     run_id = identifier(kind, when.command, message, today)
     _add(
         folder,
@@ -66,7 +66,7 @@ def record_failure(folder: str | Path, kind: str, message: str, when: Occasion) 
             sequence=0,
             kind=kind,
             model="",
-            time=time,
+            time=when.time,
             as_of=today,
             verdict="error",
             error=message,

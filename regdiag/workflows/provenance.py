@@ -20,7 +20,7 @@ from regdiag.version import VERSION
 
 @dataclass(frozen=True)
 class Occasion:
-    time: datetime
+    time: str
     today: date
     command: str
 
@@ -35,7 +35,7 @@ def occasion(as_of: date | str | None, command: str) -> Occasion:
         today = date.fromisoformat(str(as_of)[:10]) if as_of else (now if epoch else now.astimezone()).date()
     except ValueError:
         raise InputError(f"The as-of date is '{as_of}'. Write it like 2026-03-31.") from None
-    return Occasion(now, today, command)
+    return Occasion(now.strftime("%Y-%m-%dT%H:%M:%SZ"), today, command)
 
 
 @cache
@@ -62,7 +62,7 @@ def provenance_of(
     unplaced = {**settings, "data": {**settings.get("data", {}), "path": None}}
     return Provenance(
         run_id=identifier(sha256, unplaced, list(inputs.values()), outcome),
-        time=when.time.strftime("%Y-%m-%dT%H:%M:%SZ"),
+        time=when.time,
         as_of=when.today.isoformat(),
         command=when.command,
         config=settings,

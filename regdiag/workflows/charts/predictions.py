@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from regdiag.data.frame import Frame
-from regdiag.model.backtest import backtest
+from regdiag.model.backtest import backtest, root_mean_square
 from regdiag.model.fit import Fit
 from regdiag.model.prediction import Forecast, predictor_of
 from regdiag.model.scenarios import projections
@@ -220,7 +220,7 @@ def comparison_charts(contest: Contest) -> list[Chart]:
     if not forecasts or summary is None:
         return list(_front(champion.fit, champion.results))
     first = forecasts["A"]
-    errors = np.array([np.sqrt(np.mean(each.errors**2)) for each in forecasts.values()])
+    errors = np.array([root_mean_square(each.errors) for each in forecasts.values()])
     names = [f"Model {name}" for name in forecasts]
     bars = Panel([Layer("hbars", errors, np.arange(len(errors)))], f"RMSE of {summary.units}", y_names=names)
     panels = [
